@@ -1,0 +1,1 @@
+"""Helpers for the mmmlab notebooks on Bayesian marketing mix modelling."""
