@@ -1,0 +1,103 @@
+"""Demand series for post 2: a synthetic one, a real one, or the user's Google Trends export."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mmmlab import paths, periods
+from mmmlab.errors import InputError
+from mmmlab.files import numbers, table
+
+MIN_PERIODS = 20
+
+
+@dataclass(frozen=True)
+class Demand:
+    name: str
+    values: pd.Series  # by date
+    frequency: str = "week"
+
+    @property
+    def search(self) -> pd.Series:
+        """The post's transform: standardise, then exponentiate."""
+        return np.exp((self.values - self.values.mean()) / self.values.std())
+
+    def cautions(self) -> list[str]:
+        """What a reader should know before trusting a decomposition of this series."""
+        found, search, unit = [], self.search, self.frequency
+        if search.max() > max(0.1, 10 / len(search)) * search.sum():
+            found.append(
+                f"One spike dominates: after the post's transform, the {unit} of "
+                f"{search.idxmax():%Y-%m-%d} holds {search.max() / search.sum():.0%} of all demand."
+            )
+        if periods.looks_partial(self.values.to_numpy(), unit):
+            found.append(
+                f"The last {unit} ({search.index[-1]:%Y-%m-%d}) looks partial: it falls from "
+                f"{self.values.iloc[-2]:g} to {self.values.iloc[-1]:g}."
+            )
+        if not periods.max_harmonics(len(search), unit):
+            found.append(
+                f"The history ({len(search)} {unit}s) is too short to tell a yearly cycle from "
+                "the trend, so the cycle is left out."
+            )
+        return found
+
+
+def synthetic(weeks: int = 261, end: str = "2023-09-24") -> Demand:
+    """The shape that the post describes: falling, a New Year dip, a March-April peak."""
+    dates = pd.date_range(end=end, periods=weeks, freq="7D")
+    day = dates.dayofyear.to_numpy()
+
+    def bump(centre: int, width: int) -> np.ndarray:
+        return np.exp(-0.5 * (((day - centre + 182) % 365 - 182) / width) ** 2)
+
+    level = np.linspace(80, 50, weeks) + 18 * bump(90, 25) - 16 * bump(0, 10)
+    wobble = np.random.default_rng(0).normal(0, 2, weeks)
+    return Demand("synthetic demand", pd.Series(np.round(level + wobble), dates))
+
+
+def gasoline() -> Demand:
+    """The last five years of weekly US gasoline supply (US Energy Information Administration)."""
+    whole = read(paths.DATA / "us_gasoline.csv")
+    return replace(whole, name="US gasoline supplied", values=whole.values.iloc[-261:])
+
+
+def read(
+    source: str | Path | pd.DataFrame,
+    keyword: str | None = None,
+    date_format: str | None = None,
+    decimal: str | None = None,
+) -> Demand:
+    """A Google Trends export, or any table of dates and values."""
+    raw = table.read(source, decimal)
+    date = raw.date_column()
+    rows, dates, frequency = raw.by_date(date, date_format)
+    # Trends writes "<1", in the interface's language, for a value between 0 and 1.
+    cells = rows.cells.map(
+        lambda cell: (
+            0.5
+            if not numbers.readings(cell) and re.fullmatch(r"\D*1\D*", numbers.tidy(cell))
+            else cell
+        )
+    )
+    rows = replace(rows, cells=cells)
+    series = [name for name in rows.names if name != date and rows.kind(name) == "number"]
+    keywords = [re.sub(r"\s*[:：]\s*[(（].*[)）]$", "", name) for name in series]
+    if len(set(keywords)) < len(keywords) or keyword in series:  # one keyword in several regions
+        keywords = series
+    if not series:
+        raise InputError(f"The table has no column of numbers beside '{date}'.")
+    if keyword is None and len(series) > 1:
+        raise InputError(
+            f"There are several series. Set `keyword` to one of: {', '.join(keywords)}."
+        )
+    chosen = table.match_one(keywords, keyword, "keyword") if keyword else keywords[0]
+    values = rows.numbers(series[keywords.index(chosen)])
+    if values.isna().any():
+        raise InputError(f"Row {values.isna().idxmax()}, column '{values.name}' is blank.")
+    if len(values) < MIN_PERIODS or values.nunique() == 1:
+        raise InputError(f"'{chosen}' needs at least {MIN_PERIODS} periods that are not all equal.")
+    return Demand(chosen, pd.Series(values.to_numpy(), pd.DatetimeIndex(dates)), frequency)

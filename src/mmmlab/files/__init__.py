@@ -1,0 +1,1 @@
+"""Read the files that people really have. No lesson needs to look in here."""
