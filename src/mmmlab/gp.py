@@ -1,0 +1,66 @@
+"""Basis functions that stand for a smooth trend and a yearly cycle.
+
+The method is that of Riutort-Mayol et al. (2023); stan/functions/kernels.stan holds the
+matching prior variances.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+KERNEL_POINTS = 64  # on half a cycle; enough for 26 harmonics
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Sine waves on [centre - boundary, centre + boundary], and harmonics of one year."""
+
+    centre: float
+    boundary: float
+    functions: int
+    year: float  # in the same unit as time
+    harmonics: int
+
+    @property
+    def frequency(self) -> np.ndarray:
+        return np.pi * np.arange(1, self.functions + 1) / (2 * self.boundary)
+
+    def trend(self, time: np.ndarray) -> np.ndarray:
+        shifted = time - self.centre + self.boundary
+        return np.sin(np.outer(shifted, self.frequency)) / np.sqrt(self.boundary)
+
+    def cycle(self, time: np.ndarray) -> np.ndarray:
+        angle = 2 * np.pi * np.outer(time / self.year, np.arange(1, self.harmonics + 1))
+        return np.hstack([np.cos(angle), np.sin(angle)])
+
+    def stan_data(self) -> dict:
+        angle = np.pi * (np.arange(KERNEL_POINTS) + 0.5) / KERNEL_POINTS
+        harmonic = np.tile(np.arange(1, self.harmonics + 1), 2)
+        return {
+            "F": self.functions,
+            "H": 2 * self.harmonics,
+            "G": KERNEL_POINTS,
+            "frequency": self.frequency,
+            "fourier": 2 * np.cos(np.outer(harmonic, angle)) / KERNEL_POINTS,
+            "cosines": np.cos(angle),
+        }
+
+
+def basis(
+    span: tuple[float, float],
+    trend_scales: tuple[float, float],
+    year: float,
+    cycle_scale: float,
+    max_harmonics: int,
+) -> Basis:
+    """A basis that is accurate over `span`, forecasts included.
+
+    `trend_scales` are a low and a high quantile of the trend's length scale, and
+    `cycle_scale` is a low quantile of the cycle's.
+    """
+    short, long = trend_scales
+    boundary = max((span[1] - span[0]) / 2 + 2 * long, 3.2 * long)
+    functions = math.ceil(1.75 * boundary / short)
+    harmonics = min(math.ceil(3.72 / cycle_scale), max_harmonics)
+    return Basis(sum(span) / 2, boundary, functions, year, harmonics)
