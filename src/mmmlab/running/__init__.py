@@ -1,0 +1,1 @@
+"""Run and sweep notebooks. No lesson needs to look in here."""

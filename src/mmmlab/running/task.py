@@ -1,0 +1,86 @@
+"""One seed of a sweep, as a message that any worker can run with no shared disk."""
+
+import atexit
+import functools
+import hashlib
+import queue
+import tempfile
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from nbclient.exceptions import DeadKernelError
+
+from mmmlab import paths
+from mmmlab.errors import InputError
+from mmmlab.running.kernel import Kernel
+
+_idle: queue.SimpleQueue[Kernel] = queue.SimpleQueue()
+
+
+@atexit.register
+def close_kernels() -> None:
+    while not _idle.empty():
+        _idle.get().close()
+
+
+def fingerprint() -> str:
+    """A hash of everything outside the notebook that its numbers depend on."""
+    digest = hashlib.sha256()
+    for folder, pattern in [(paths.PACKAGE, "*.py"), (paths.STAN, "*.stan"), (paths.DATA, "*.csv")]:
+        for path in sorted(folder.rglob(pattern)):
+            if not {paths.NOTEBOOKS, paths.MEASURED} & set(path.parents):
+                digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
+    for library in ["numpy", "scipy", "pandas", "cmdstanpy"]:
+        digest.update(version(library).encode())
+    return digest.hexdigest()
+
+
+@functools.cache
+def _code_at_first_use() -> str:
+    """Kernels keep what they have imported, so this is the code that they run."""
+    return fingerprint()
+
+
+@dataclass(frozen=True)
+class Task:
+    notebook: str  # as JSON
+    values: dict[str, Any]
+    files: dict[str, bytes]  # the contents of the parameters that name a file
+    code: str  # the fingerprint of the sender's mmmlab
+
+
+def perform(task: Task, tries: int = 2) -> dict[str, str]:
+    """The task's status, its message, and the text of its `estimates.csv`."""
+    if not task.code == _code_at_first_use() == fingerprint():
+        raise InputError(
+            "A worker runs other mmmlab code or library versions than this sweep began with. "
+            "Install the same everywhere, and restart the workers after any change."
+        )
+    try:
+        kernel = _idle.get_nowait()
+    except queue.Empty:
+        kernel = Kernel()
+    with tempfile.TemporaryDirectory() as folder:
+        out, values = Path(folder), dict(task.values)
+        for name, content in task.files.items():
+            copy = out / name / Path(values[name]).name
+            copy.parent.mkdir()
+            copy.write_bytes(content)
+            values[name] = str(copy)
+        try:
+            outcome = kernel.execute(nbformat.reads(task.notebook, 4), values, out)
+        except DeadKernelError:
+            kernel.close()
+            died = {"status": "failed", "message": "The kernel died twice.", "estimates": ""}
+            return perform(task, tries - 1) if tries > 1 else died
+        _idle.put(kernel)
+        estimates = "".join(x.read_text(encoding="utf-8-sig") for x in out.glob("*estimates.csv"))
+    if outcome.error == "NotConverged":
+        return {"status": "unconverged", "message": outcome.message, "estimates": estimates}
+    if outcome.error or not estimates:
+        cause = f"{outcome.error}: {outcome.message}" if outcome.error else "No estimates.csv."
+        return {"status": "failed", "message": cause, "estimates": ""}
+    return {"status": "ok", "message": "", "estimates": estimates}
