@@ -1,0 +1,92 @@
+"""The data sets that we and the peers are measured on."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mmmlab import business
+
+
+@dataclass(frozen=True)
+class Case:
+    """A clean table with `date` and `sales` columns, and which other columns play which part."""
+
+    name: str
+    table: pd.DataFrame
+    channels: list[str]
+    controls: list[str]
+
+    def arguments(self) -> dict:
+        roles = {"channels": self.channels, "controls": self.controls}
+        return {"data": self.table, "date": "date", "sales": "sales", **roles}
+
+
+def random_business(seed: int, channels: int = 5, weeks: int = 156) -> business.Business:
+    """A business with every setting drawn at random. Its last channel has no effect."""
+    rng = np.random.default_rng([seed, channels])
+    patterns = rng.permutation(np.resize(["flighted", "seasonal", "steady"], channels))
+    typical_roi = rng.lognormal(np.log(2), 0.3)
+    drawn = [
+        business.Channel(
+            name=f"channel_{c + 1}",
+            roi=typical_roi * rng.lognormal(0, 0.5) * (c < channels - 1),
+            budget=rng.uniform(0.04, 0.2) / channels,
+            pattern=str(pattern),
+            variation=rng.uniform(0.2, 0.6),
+            half_life=rng.lognormal(0, 0.7),
+            peak=rng.choice([0, 0, 0, 1]),
+            curve=str(rng.choice(list(business.CURVES))),
+            saturation=rng.lognormal(0, 0.4),
+        )
+        for c, pattern in enumerate(patterns)
+    ]
+    return business.simulate(
+        drawn,
+        seed,
+        weeks,
+        multiplicative=bool(seed % 2),
+        season=rng.uniform(0.05, 0.2),
+        december=rng.choice([0, 0.3]),
+        trend=rng.uniform(0.02, 0.1),
+        noise=rng.uniform(0.02, 0.05),
+        autocorrelation=rng.uniform(0, 0.6),
+        outliers=rng.choice([0, 2]),
+    )
+
+
+def simulated(seed: int, channels: int = 5, weeks: int = 156) -> Case:
+    truth = random_business(seed, channels, weeks)
+    names = [channel.name for channel in truth.channels]
+    return Case(f"simulated {seed}", truth.table, names, ["price", "promotion"])
+
+
+# Name: file, date, sales, channels and controls, the last two as wildcards.
+FILES = {
+    "Robyn": ("robyn_dt_simulated_weekly.csv", "DATE", "revenue", "*_S",
+              "competitor_sales_B,newsletter"),
+    "Meridian": ("meridian_national_all_channels.csv", "time", "conversions", "*_spend",
+                 "*_control,Promo"),
+    "Meridian xlsx": ("meridian_national_media.xlsx", "time", "conversions", "*_spend",
+                      "GQV,Discount,Competitor_Sales"),
+    "PyMC example": ("pymc_mmm_example.csv", "date_week", "y", "x1,x2", "event_*,t"),
+    "Retailer": ("sibylhe_retailer.csv", "wk_strt_dt", "sales", "mdsp_*", "me_*,st_ct,mrkdn_*"),
+    "Haircare": ("wild_haircare_lakh_commas.csv", "Week_Ending", "Sales", "*Spends",
+                 "Discount*,Holiday Dummy,Total SKU,Average Price"),
+    "Dotted dates": ("wild_semicolon_dotted_dates.csv", "Week", "Sales", "TV_?,Press", "*_price"),
+}  # fmt: skip
+
+
+def outside(folder: Path | None) -> list[Case]:
+    """The known weekly files that are anywhere under `folder`, cleaned by our reader."""
+    from mmmlab.mmm.data import load
+
+    cases = []
+    for name, (file, date, sales, channels, controls) in FILES.items():
+        for path in folder.rglob(file) if folder else []:
+            data = load(path, date, sales, channels.split(","), controls.split(","))
+            table = pd.concat([data.sales.rename("sales"), data.spend, data.controls], axis=1)
+            table = table.rename_axis("date").reset_index()
+            cases.append(Case(name, table, list(data.spend), list(data.controls)))
+    return cases

@@ -1,0 +1,172 @@
+"""Simulation-based calibration: draw a truth from a model's prior, simulate data, and fit.
+
+Each function returns the fit and, for each quantity, its posterior draws followed by its true
+value. Trend and cycle are drawn from dense Gaussian processes, so the basis is on trial too.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from scipy.signal import lfilter
+
+from mmmlab import carryover, cobb_douglas, demands, paths, periods, stan
+from mmmlab.mmm import data as tables
+from mmmlab.mmm import design, inputs, model, priors, response
+from mmmlab.mmm.calendar import Calendar
+from mmmlab.ranks import RANKS
+
+type Trial = tuple[stan.Fit, dict[str, np.ndarray]]
+
+
+def _thin(fit: stan.Fit, name: str) -> np.ndarray:
+    return fit[name][:: len(fit[name]) // RANKS][:RANKS]
+
+
+def _with_truth(fit: stan.Fit, truth: dict) -> dict[str, np.ndarray]:
+    return {name: np.concatenate([_thin(fit, name), [value]]) for name, value in truth.items()}
+
+
+def dense_kernels(
+    time: np.ndarray, year: float, amplitude: np.ndarray, length: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The exact covariances of the trend and of the cycle."""
+    apart = time[:, None] - time
+    trend = np.exp(-0.5 * (apart / length[0]) ** 2)
+    cycle = np.exp(-2 * (np.sin(np.pi * apart / year) / length[1]) ** 2)
+    return amplitude[0] ** 2 * trend, amplitude[1] ** 2 * cycle
+
+
+def _process(rng: np.random.Generator, covariance: np.ndarray) -> np.ndarray:
+    jitter = 1e-9 * np.eye(len(covariance))
+    return np.linalg.cholesky(covariance + jitter) @ rng.normal(size=len(covariance))
+
+
+def _lingering(rng: np.random.Generator, count: int, rho: float) -> np.ndarray:
+    """Stationary AR(1) noise with unit innovations."""
+    shocks = rng.normal(size=count)
+    shocks[0] /= np.sqrt(1 - rho**2)
+    return lfilter([1.0], [1.0, -rho], shocks)
+
+
+def adstock(seed: int, autocorrelation: float = 0.0) -> Trial:
+    """Post 1's model under proper priors. With autocorrelated noise it is the wrong model."""
+    rng, prior = np.random.default_rng([seed, 1]), {"precision": 2, "shape": 5, "scale": 8}
+    sd = np.sqrt(prior["scale"] / rng.gamma(prior["shape"]))
+    intercept, *effect = rng.normal(0, sd / np.sqrt(prior["precision"]), 3)
+    truth = {"intercept": intercept, "noise_sd": sd, "effect": effect, "decay": rng.random(2)}
+    spend = carryover.random_draws(None, 100)[carryover.CHANNELS]
+
+    def mean(intercept: float, effect: np.ndarray, decay: np.ndarray) -> np.ndarray:
+        stocks = [carryover.adstock(spend[c], d) for c, d in zip(spend, decay, strict=True)]
+        return intercept + np.dot(effect, stocks)
+
+    noise = sd * np.sqrt(1 - autocorrelation**2) * _lingering(rng, 100, autocorrelation)
+    sales = mean(intercept, np.array(effect), truth["decay"]) + noise
+    fit = carryover.fit(spend, pd.Series(sales), seed, prior)
+    x = _with_truth(fit, truth)
+    means = [mean(*each) for each in zip(x["intercept"], x["effect"], x["decay"], strict=True)]
+    x["log_lik"] = stats.norm.logpdf(sales, means, x["noise_sd"][:, None]).sum(axis=1)
+    return fit, stan.by_channel(x, carryover.CHANNELS, ndim=2)
+
+
+def trend_cycle(seed: int, weeks: int = 156) -> Trial:
+    """The fast model of post 2."""
+    rng = np.random.default_rng([seed, 2])
+    truth = {
+        "elasticity": rng.dirichlet([0.5, 0.5]),
+        "noise_sd": abs(rng.normal(0, 2)),
+        "amplitude": abs(rng.normal(size=2)),
+        "length_scale": cobb_douglas.LENGTH_PRIOR.rvs(2, random_state=rng),
+    }
+    time, year = np.arange(1, weeks + 1) / weeks, periods.per_year("week") / weeks
+    curve = _process(
+        rng, np.add(*dense_kernels(time, year, truth["amplitude"], truth["length_scale"]))
+    )
+    baseline = rng.normal(0, 10) + curve - curve.mean()
+    table = cobb_douglas.simulate(demands.synthetic(weeks), None)
+    media = np.log(table[cobb_douglas.MEDIA].to_numpy())
+    log_sales = rng.normal(baseline + media @ truth["elasticity"], truth["noise_sd"])
+    fit, parts = cobb_douglas.fit(table.assign(sales=np.exp(log_sales)), "week", 6, seed)
+    x = _with_truth(fit, truth)
+    baselines = np.vstack([parts.baseline[:: len(parts.trend) // RANKS][:RANKS], baseline])
+    each = stats.norm.logpdf(
+        log_sales, baselines + x["elasticity"] @ media.T, x["noise_sd"][:, None]
+    )
+    return fit, {
+        "elasticity[ooh]": x["elasticity"][:, 0],
+        "noise_sd": x["noise_sd"],
+        **stan.by_channel(
+            {n: x[n] for n in ["amplitude", "length_scale"]}, ["trend", "cycle"], ndim=2
+        ),
+        "forecast": baselines[:, -1],
+        "log_lik": each[:, :-6].sum(axis=1),
+    }
+
+
+def _prior_draw(rng: np.random.Generator, fixed: dict) -> dict:
+    """The parameters of stan/mmm.stan, from the priors in its data block."""
+    while True:
+        power = rng.uniform(fixed["min_power"], 0.999)
+        typical = 2 / rng.gamma(3)
+        share = fixed["expected_share"] * rng.exponential(typical, fixed["C"])
+        bend = (1 - power) / fixed["lowest"] ** power
+        if bend * share.sum() < 1 and rng.random() < np.exp(-((share.sum() / 0.5) ** 4)):
+            break
+    kinds = {"log_half_life": "half_life", "log_saturation": "saturation", "log_noise_sd": "noise"}
+    kinds |= {"log_amplitude": "amplitude", "log_length": "length"}
+    drawn = {name: rng.normal(*fixed[f"{kind}_prior"]) for name, kind in kinds.items()}
+    return drawn | {"power": power, "share": share, "rho": np.tanh(rng.normal(0.2, 0.5))}
+
+
+def mmm(seed: int, weeks: int = 104) -> Trial:
+    """The model of `fit_your_data`, with every scale and the calendar fixed in advance."""
+    rng, channels = np.random.default_rng([seed, 3]), ["tv", "search"]
+    data = tables.load(paths.DATA / "example.csv", "date", "sales", channels, ["price"]).first(
+        weeks
+    )
+    layout = replace(design.build(data), calendar=Calendar())
+    fixed = inputs.stan_data(data, layout, priors.resolve(data), [])
+    fixed["fixed"] = np.full(fixed["X"], 0.05**2)
+    spend = design.with_run_in(data, data.spend.to_numpy()) / design.typical_spend(data)
+
+    def transformed(x: dict, baseline: np.ndarray) -> np.ndarray:
+        power, ones = x["power"][:, None], np.ones_like(x["share"])
+        weights = response.lag_weights(fixed["L"], np.exp(x["log_half_life"]))
+        lowest = np.full_like(power, layout.lowest)
+        media = response.Response(
+            weights, np.exp(x["log_saturation"]), ones, ones, power, lowest, 0 * power
+        )
+        each = media.channels(media.stock(spend))
+        size = x["share"] / (1 - media.bend * x["share"].sum(axis=1, keepdims=True))
+        return media.transformed(
+            baseline, np.einsum("dc,cdt->dt", size / each.mean(axis=2).T, each)
+        )
+
+    powered = np.zeros(1)
+    while powered.min() <= 0:  # refusing impossible data leaves every posterior as it was
+        truth = _prior_draw(rng, fixed)
+        time = np.arange(weeks) / periods.per_year("week")
+        kernels = dense_kernels(
+            time, 1, np.exp(truth["log_amplitude"]), np.exp(truth["log_length"])
+        )
+        baseline = fixed["basis"][:, : fixed["X"]] @ rng.normal(0, 0.05, fixed["X"])
+        baseline += _process(rng, np.add(*kernels))
+        centre = transformed({name: np.array([x]) for name, x in truth.items()}, baseline)[0]
+        noise = np.exp(truth["log_noise_sd"]) * _lingering(rng, weeks, truth["rho"])
+        powered = 1 + truth["power"] * (centre + noise)
+    log_sales = np.log(powered) / truth["power"]
+    fit = model.sample(fixed | {"log_sales": log_sales}, seed, draws=500)
+
+    x = _with_truth(fit, truth)
+    power, rho, sd = x["power"][:, None], x["rho"][:, None], np.exp(x["log_noise_sd"])[:, None]
+    baselines = np.vstack([_thin(fit, "weights") @ fixed["basis"].T, baseline])
+    residual = np.expm1(power * log_sales) / power - transformed(x, baselines)
+    shocks = np.hstack(
+        [residual[:, :1] * np.sqrt(1 - rho**2), residual[:, 1:] - rho * residual[:, :-1]]
+    )
+    x["log_lik"] = (stats.norm.logpdf(shocks, 0, sd) + (power - 1) * log_sales).sum(axis=1)
+    x["log_lik"] += 0.5 * np.log1p(-(x["rho"] ** 2))
+    shown = ["share", "log_half_life", "log_saturation", "power", "rho", "log_noise_sd", "log_lik"]
+    return fit, stan.by_channel({name: x[name] for name in shown}, channels, ndim=2)

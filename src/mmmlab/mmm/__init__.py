@@ -1,0 +1,1 @@
+"""The model for your own data: the two posts joined."""

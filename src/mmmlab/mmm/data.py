@@ -1,0 +1,208 @@
+"""An analyst's table, checked and put into money."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mmmlab import periods
+from mmmlab.errors import InputError
+from mmmlab.files import numbers, table
+
+MIN_PERIODS, MAX_PERIODS = 24, 4000
+MAX_CHANNELS, MAX_CONTROLS, MAX_LEVELS = 40, 100, 30
+
+
+@dataclass(frozen=True)
+class Data:
+    """Everything is indexed by the file's own dates."""
+
+    sales: pd.Series  # in the file's unit
+    spend: pd.DataFrame  # in money
+    controls: pd.DataFrame  # numbers; a categorical control is one 0/1 column per level
+    future_spend: pd.DataFrame  # rows after the last sales; NaN where blank
+    future_controls: pd.DataFrame
+    frequency: str
+    dates_mark: str  # whether a date is its period's "start" or "end"
+    value: float | None  # money per unit of sales, if known
+    country: str | None
+    notes: tuple[str, ...]
+
+    @property
+    def dates(self) -> pd.DatetimeIndex:
+        return pd.DatetimeIndex(self.sales.index)
+
+    @property
+    def channels(self) -> list[str]:
+        return list(self.spend.columns)
+
+    def bounds(self, dates: pd.DatetimeIndex) -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:
+        return periods.bounds(dates, self.frequency, self.dates_mark)
+
+    def first(self, count: int) -> "Data":
+        """The first periods, with the later ones' spend and controls as future rows."""
+        return replace(
+            self,
+            sales=self.sales.iloc[:count],
+            spend=self.spend.iloc[:count],
+            controls=self.controls.iloc[:count],
+            future_spend=self.spend.iloc[count:],
+            future_controls=self.controls.iloc[count:],
+        )
+
+
+def positive(value: object, what: str, or_zero: bool = False) -> float:
+    """A parameter's value as a positive number. YAML leaves numbers such as 1e6 as text."""
+    number = np.nan if isinstance(value, bool) else numbers.readings(value).get(".", np.nan)
+    if not (number > 0 or (or_zero and number == 0)):
+        kind = "zero or more" if or_zero else "above zero"
+        raise InputError(f"{what} must be a number, {kind}, not {value!r}.")
+    return number
+
+
+def _select(rows: table.Table, patterns: list[str], taken: list[str]) -> list[str]:
+    """The columns for one role. A wildcard passes over those that already have a role."""
+    chosen: list[str] = []
+    for pattern in patterns:
+        found = table.match(rows.names, pattern)
+        if set(found) <= set(taken):
+            raise InputError(f"Column '{found[0]}' is given two roles.")
+        chosen += [name for name in found if name not in taken + chosen]
+    return chosen
+
+
+def _amounts(rows: table.Table, name: str, past: int, signed: bool = False) -> pd.Series:
+    """A numeric column that is filled in the first `past` rows."""
+    values = rows.numbers(name)
+    for row in values.index[:past][values.iloc[:past].isna()][:1]:
+        raise InputError(
+            f"Row {row}, column '{name}' is blank. Fill it in, with 0 if there was none."
+        )
+    for row in [] if signed else values.index[values < 0][:1]:
+        raise InputError(
+            f"Row {row}, column '{name}': {values[row]:g} is negative. Set a refund against the "
+            "period that it belongs to."
+        )
+    return values
+
+
+def _levels(rows: table.Table, name: str, past: int) -> dict[str, pd.Series]:
+    """A 0/1 column for each level of a categorical control but its commonest."""
+    labels = rows.cells[name].map(
+        lambda x: "" if numbers.is_blank(x) else numbers.tidy(x).casefold()
+    )
+    counts = labels.iloc[:past].value_counts()
+    if len(counts) > MAX_LEVELS:
+        raise InputError(f"Control '{name}' has {len(counts)} levels; the limit is {MAX_LEVELS}.")
+    known = labels.isin(counts.index)
+    for row in labels.index[~known & (labels != "")][:1]:
+        raise InputError(
+            f"Row {row}, column '{name}': '{labels[row]}' never occurs in a period with sales, "
+            "so its effect is unknown."
+        )
+    return {
+        f"{name}={level or 'blank'}": (labels == level).astype(float).where(known)
+        for level in sorted(counts.index[1:])
+    } or {name: pd.Series(0.0, labels.index)}
+
+
+def _controls(rows: table.Table, names: list[str], past: int, notes: list[str]) -> pd.DataFrame:
+    columns: dict[str, pd.Series] = {}
+    for name in names:
+        if rows.kind(name) == "number":
+            columns[name] = _amounts(rows, name, past, signed=True)
+        else:
+            columns |= _levels(rows, name, past)
+    kept: dict[str, pd.Series] = {}
+    for name, column in columns.items():
+        history = column.to_numpy()[:past]
+        if np.ptp(history) == 0:
+            notes.append(f"Control '{name}' never changes, so it is left out.")
+        elif twins := [n for n, x in kept.items() if np.array_equal(x.iloc[:past], history)]:
+            notes.append(f"Controls '{twins[0]}' and '{name}' are identical, so they are merged.")
+        else:
+            kept[name] = column
+    if len(kept) > MAX_CONTROLS:
+        raise InputError(f"There are {len(kept)} control columns; the limit is {MAX_CONTROLS}.")
+    return pd.DataFrame(kept, index=rows.cells.index)
+
+
+def _value(rows: table.Table, value: float | str | None, sales: pd.Series) -> float | None:
+    if isinstance(value, str) and not numbers.readings(value):
+        column = _amounts(rows, table.match_one(rows.names, value), len(sales))
+        value = float(np.average(column.iloc[: len(sales)], weights=sales))
+    return None if value is None else positive(value, "`value`")
+
+
+def load(
+    data: str | Path | pd.DataFrame,
+    date: str | None,
+    sales: str,
+    channels: list[str],
+    controls: list[str] | None = None,
+    *,
+    value: float | str | None = None,
+    prices: dict | None = None,
+    country: str | None = None,
+    dates_mark: str | None = None,
+    date_format: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> Data:
+    """Read and check a table. Every refusal names the row and column, or the parameter."""
+    if dates_mark not in {None, "start", "end"}:
+        raise InputError(f"`dates_mark` must be 'start' or 'end', not '{dates_mark}'.")
+    raw = table.read(data, decimal, sheet, encoding)
+    date = table.match_one(raw.names, date) if date else raw.date_column()
+    sales = table.match_one(raw.names, sales)
+    channels = _select(raw, channels, [date, sales])
+    controls = _select(raw, controls or [], [date, sales, *channels])
+    if not 0 < len(channels) <= MAX_CHANNELS:
+        raise InputError(f"There are {len(channels)} channels; give from 1 to {MAX_CHANNELS}.")
+    rows, dates, frequency = raw.by_date(date, date_format)
+    past = len(np.trim_zeros(rows.numbers(sales).notna().to_numpy(), "b"))
+    if not MIN_PERIODS <= past <= MAX_PERIODS:
+        raise InputError(
+            f"Column '{sales}' has {past} {frequency}s of sales; the model takes from "
+            f"{MIN_PERIODS} to {MAX_PERIODS:,}."
+        )
+    outcome = _amounts(rows, sales, past).iloc[:past]
+    if outcome.nunique() == 1:
+        raise InputError(f"Column '{sales}' never changes, so there is nothing to explain.")
+    spend = pd.DataFrame({name: _amounts(rows, name, past) for name in channels})
+    if not spend.iloc[:past].any(axis=None):
+        raise InputError(f"Every channel is zero throughout: {', '.join(channels)}.")
+
+    notes, priced = [], {}
+    for pattern, price in (prices or {}).items():
+        names = table.match(channels, str(pattern), "channel")
+        priced |= dict.fromkeys(names, positive(price, f"The price of '{pattern}'"))
+    for name, price in priced.items():
+        spend[name] *= price
+        notes.append(f"Channel '{name}' is priced at {price:g} a unit.")
+    if len(priced) < len(channels):
+        notes.append("Channels without an entry in `prices` are taken to be in money.")
+    ends = re.search(r"(?<![a-z])end(ing|s)?(?![a-z])|週末|終了", date, re.IGNORECASE)
+    dates_mark = dates_mark or ("end" if ends else "start")
+    if frequency == "week":
+        notes.append(f"Each date is taken as the {dates_mark} of its week (`dates_mark`).")
+    others = _controls(rows, controls, past, notes)
+    worth = _value(rows, value, outcome)
+
+    index = pd.DatetimeIndex(dates, name="date")
+    spend, others = spend.set_axis(index), others.set_axis(index)
+    return Data(
+        outcome.set_axis(index[:past]),
+        spend.iloc[:past],
+        others.iloc[:past],
+        spend.iloc[past:],
+        others.iloc[past:],
+        frequency,
+        dates_mark,
+        worth,
+        country,
+        tuple(notes),
+    )

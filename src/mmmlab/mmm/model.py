@@ -1,0 +1,133 @@
+"""Fit the model, and hold the result."""
+
+import functools
+import tempfile
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cmdstanpy
+import numpy as np
+import pandas as pd
+
+from mmmlab import compiler, periods, stan
+from mmmlab.mmm import design, inputs, lift, response
+from mmmlab.mmm import priors as prior_rules
+from mmmlab.mmm.data import Data
+
+COUNTED = ["share", "log_half_life", "log_saturation", "log_peak", "log_shape", "log_noise_sd"]
+WORKING = {"cross", "squares", "media"}  # Stan's intermediate results
+
+
+@dataclass(frozen=True)
+class Model:
+    """A fitted model. Stan sees only the channels that ever spent; the rest have no effect."""
+
+    data: Data
+    design: design.Design
+    priors: pd.DataFrame
+    fit: stan.Fit
+
+    @property
+    def active(self) -> np.ndarray:
+        return self.data.spend.any().to_numpy()
+
+    def per_channel(self, name: str, absent: float = np.nan) -> np.ndarray:
+        """Draws × all channels of "effect", "half_life", "saturation", "peak" or "shape".
+
+        Times are in weeks and saturation is in money per period.
+        """
+        values = np.full((self.fit.diverging.size, len(self.active)), absent, dtype=float)
+        if name == "effect":
+            values[:, self.active] = self.fit["effect"]
+            return values
+        used = self.active & self.priors[f"{name}_low"].notna().to_numpy()
+        weeks = periods.DAYS[self.data.frequency] / 7
+        unit = {"saturation": design.typical_spend(self.data)[used], "shape": 1}.get(name, weeks)
+        if used.any():
+            values[:, used] = unit * np.exp(self.fit[f"log_{name}"])
+        return values
+
+    @functools.cached_property
+    def response(self) -> response.Response:
+        weeks = periods.DAYS[self.data.frequency] / 7
+        timing = self.per_channel("half_life", 1) / weeks, self.per_channel("peak") / weeks
+        power = self.fit["power"][:, None]
+        return response.Response(
+            response.lag_weights(design.lags(self.data.frequency), *timing),
+            self.per_channel("saturation", 1),
+            self.per_channel("shape", 1),
+            self.per_channel("effect", 0),
+            power,
+            np.full_like(power, self.design.lowest),
+            (np.exp(self.fit["log_noise_sd"]) / np.sqrt(1 - self.fit["rho"] ** 2))[:, None],
+        )
+
+    def spaced(self, count: int, offset: int = 0) -> np.ndarray:
+        """The positions of about `count` evenly spaced draws."""
+        total = self.fit.diverging.size
+        return np.arange(offset, total, max(total // count, 2))[:count]
+
+
+def sample(data: dict, seed: int, draws: int) -> stan.Fit:
+    """NUTS from the posterior's peak, with the curvature there in place of a long warm-up."""
+    with tempfile.TemporaryDirectory() as folder:
+        file, count = str(Path(folder, "data.json")), data["C"]
+        cmdstanpy.write_stan_json(file, data)
+        peak, covariance = stan.mode("mmm", file, 0)
+        # An effect is its unit times softplus(raw_effect). With the unit near the effect's sd,
+        # raw_effect is close to normal whether the effect is clear or could be zero.
+        size = np.logaddexp(0, peak["raw_effect"])
+        sd = -np.expm1(-size) * np.sqrt(np.diag(covariance)[:count])
+        # An effect that noise would drown keeps its prior's long tail, which a large unit tames.
+        drowned = np.exp(peak["log_noise_sd"]) / np.sqrt(data["T"]) / data["unit"]
+        rescale = sd * np.clip(5 * drowned**2, 1.5, 15)
+        cmdstanpy.write_stan_json(file, data | {"unit": data["unit"] * rescale})
+        raw = size / rescale + np.log(-np.expm1(-size / rescale))
+        peak, covariance = stan.mode("mmm", file, peak | {"raw_effect": raw})
+
+        # Chains start apart, so that R-hat can tell whether they met.
+        rng, sizes = np.random.default_rng(seed), [np.size(x) for x in peak.values()]
+        starts = []
+        for jump in rng.normal(size=(stan.CHAINS, sum(sizes))) @ np.linalg.cholesky(covariance).T:
+            parts = np.split(jump, np.cumsum(sizes)[:-1])
+            starts.append(
+                {
+                    n: x + part.reshape(np.shape(x))
+                    for (n, x), part in zip(peak.items(), parts, strict=True)
+                }
+            )
+        settings: dict = {
+            "counted": COUNTED,
+            "inits": starts,
+            "metric": "dense_e",
+            "step_size": 0.4,
+        }
+        fit = stan.sample(
+            "mmm", file, seed, 75, draws, attempts=stan.ATTEMPTS[:1], adapt_metric=False,
+            inv_metric=covariance, **settings,
+        )  # fmt: skip
+        if fit.problems:  # the draws so far give a better metric than the peak did
+            flat = fit.columns(fit.sampled).reshape(-1, sum(sizes))
+            metric = 0.9 * np.cov(flat.T) + 0.1 * covariance
+            fit = stan.sample(
+                "mmm", file, seed, 100, draws, attempts=[(0.9, 1), (0.97, 2), (0.995, 2)], adapt_metric=False,
+                inv_metric=(metric + metric.T) / 2, **settings,
+            )  # fmt: skip
+    return replace(fit, draws={n: x for n, x in fit.draws.items() if n not in WORKING and x.size})
+
+
+def fit(
+    data: Data,
+    priors: dict | None = None,
+    lift_tests: list[dict] | None = None,
+    seed: int = 1,
+    draws: int = 1000,
+) -> Model:
+    """Fit a checked table. `draws` is per chain; look at `.fit.problems` before using the result."""
+    beliefs, tests = prior_rules.resolve(data, priors), lift.resolve(data, lift_tests)
+    compiler.build(compiler.source("mmm"))
+    started = time.perf_counter()
+    layout = design.build(data)
+    found = sample(inputs.stan_data(data, layout, beliefs[data.spend.any()], tests), seed, draws)
+    return Model(data, layout, beliefs, replace(found, seconds=time.perf_counter() - started))
