@@ -286,7 +286,8 @@ coefficients, squares, *_ = np.linalg.lstsq(design, np.log(data["sales"]))
 say(
     f"The elasticities are {coefficients[1]:.2f} and {coefficients[2]:.2f}, and the noise grows "
     f"from {fit['noise_sd'].mean():.2f} to {np.sqrt(squares[0] / len(data)):.2f}. Spend here is "
-    "random, so leaving demand out only costs precision. If spend followed demand, it would bias them."
+    "random, so leaving demand out only costs precision. If spend followed demand, it would "
+    "bias them."
 )
 
 # %% [markdown]
@@ -312,6 +313,4 @@ recent = data[-max(20, int(0.4 * len(data))) :]
 recent_fit, _ = cobb_douglas.fit(recent, unit, 1, stan_seed, constant_returns)
 diagnose(recent_fit)
 ratio = recent_fit["elasticity"][:, 0].std() / fit["elasticity"][:, 0].std()
-say(
-    f"The square-root law predicts {np.sqrt(len(data) / len(recent)):.2f}; the fit gives {ratio:.2f}."
-)
+say(f"Theory predicts {np.sqrt(len(data) / len(recent)):.2f}; the fit gives {ratio:.2f}.")

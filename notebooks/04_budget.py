@@ -134,43 +134,49 @@ say(
 #
 # The post's objective reruns Stan's generated quantities, with fresh noise, at every call. Its
 # solver (Rsolnp) estimates slopes by finite differences, starts from 10 units everywhere, and
-# stops after 5 × 5 iterations. Our stand-in draws the same fresh noise in NumPy and uses SciPy's
-# interior-point solver. It shows the same symptoms, though not the same numbers.
+# stops after 5 outer and 5 inner iterations. Our stand-in draws the same fresh noise in NumPy,
+# and is the same kind of solver: an inner search, with an outer loop that prices overspending.
+# It shows the same symptoms, though not the same numbers.
 
 # %%
 some = slice(None, None, len(parts.noise_sd) // 250)
 sample, noise_sd = (belief[0][some], belief[1][some]), parts.noise_sd[some, None]
 
 
-def solve(noisy=True, far_start=True, iterations=25, attempt=0):
+def solve(noisy=True, far_start=True, iterations=5, attempt=0):
     """A plan by the post's recipe, with any of its three habits switched off."""
-    rng = np.random.default_rng([stan_seed, attempt])
+    rng, scale = np.random.default_rng([stan_seed, attempt]), expected(flat, sample)
 
-    def loss(units):
-        sales = allocate.sales(abs(units).reshape(-1, 2) * price, price, *sample)
+    def loss(shares, multiplier):
+        sales = allocate.sales(budget * shares.reshape(-1, 2), price, *sample)
         if noisy:
             sales = sales * rng.lognormal(-(noise_sd**2) / 2, noise_sd, sales.shape)
-        return -sales.sum(axis=1).mean() / expected(flat, sample)
+        excess = shares.sum() - 1
+        return -sales.sum(axis=1).mean() / scale + multiplier * excess + 2 * excess**2
 
-    start = np.full(flat.size, 10.0) if far_start else (flat / price).ravel()
-    cost = optimize.LinearConstraint(np.tile(price, horizon), budget, budget)
-    bounds = optimize.Bounds(0, np.inf, keep_feasible=True)
-    options = {"maxiter": iterations, "finite_diff_rel_step": 1e-4}
-    found = optimize.minimize(
-        loss, start, method="trust-constr", bounds=bounds, constraints=cost, options=options
-    )
-    plan = found.x.reshape(-1, 2) * price
-    return plan * budget / plan.sum()  # an unfinished search may miss the budget
+    shares = (np.tile(10 * price, horizon) if far_start else flat.ravel()) / budget
+    settings = {"bounds": optimize.Bounds(1e-9), "options": {"maxiter": iterations, "eps": 1e-5}}
+    multiplier = 1.0
+    for _ in range(iterations):
+        shares = optimize.minimize(loss, shares, multiplier, "L-BFGS-B", **settings).x
+        multiplier += 4 * (shares.sum() - 1)
+    return budget * shares.reshape(-1, 2) / shares.sum()  # an unfinished search misses the budget
 
 
 # %%
 jagged = solve()
-figure, axes = plot.panels(2, "The same problem, solved two ways", sharey=True)
-plot.plan(axes[0], pd.DataFrame(jagged, dates, MEDIA), "The post's recipe")
-plot.plan(axes[1], table, "Exactly")
-figure.supxlabel(unit)
+shown = {
+    "The post's recipe": jagged,
+    "With 10 × 10 iterations": solve(iterations=10),
+    "Exact": exact,
+}
+figure, axes = plot.panels(3, "The same problem, solved three ways", sharey=True)
+for ax, (title, plan) in zip(axes, shown.items(), strict=True):
+    plot.plan(ax, pd.DataFrame(plan, range(1, horizon + 1), MEDIA), title)
+    ax.label_outer()
+figure.supxlabel(f"{unit} of the plan")
 figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center")
-run.figure(figure, "plans", "A jagged plan beside one with the whole budget in a single week.")
+run.figure(figure, "plans", "Two jagged plans beside one with the whole budget in a single week.")
 
 # %% [markdown]
 # There are three suspects, so we remove them one at a time, with a few attempts each. `reached`
@@ -181,9 +187,9 @@ run.figure(figure, "plans", "A jagged plan beside one with the whole budget in a
 variants = {
     "the post's recipe": {},
     "start within the budget": {"far_start": False},
-    "four times the iterations": {"iterations": 100},
+    "10 × 10 iterations": {"iterations": 10},
     "no noise": {"noisy": False},
-    "no noise, four times the iterations": {"noisy": False, "iterations": 100},
+    "no noise, 10 × 10 iterations": {"noisy": False, "iterations": 10},
 }
 attempts = 4 if horizon <= 8 else 2
 trials = {name: [solve(**x, attempt=i) for i in range(attempts)] for name, x in variants.items()}
@@ -202,7 +208,7 @@ say(f"The single change that helps most is **{causes['reached'].iloc[1:4].idxmax
 
 # %% [markdown]
 # A finite difference divides the change in the objective by a tiny step. With fresh noise at
-# each call, that change is nearly all noise, and the solver walks in random directions. More
+# each call, that change is nearly all noise, and the solver stalls or walks at random. More
 # iterations only give it more random steps. The exact method is also much quicker, as the
 # [benchmark](../docs/benchmarks.md) shows:
 

@@ -6,6 +6,7 @@ import io
 import os
 import re
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
@@ -32,6 +33,12 @@ def plain(text: object) -> str:
 def say(markdown: str) -> None:
     """Show prose that holds computed numbers."""
     display(Markdown(markdown))
+
+
+def bullets(lines: Sequence[str]) -> None:
+    """Show plain sentences, which may hold a user's text, as a list."""
+    if lines:
+        say("\n".join(f"- {plain(line)}" for line in lines))
 
 
 def number(value: float) -> str:
@@ -76,11 +83,8 @@ def show(table: pd.DataFrame, digits: int | None = None) -> None:
 
     head, body = row("th", text.columns), "\n".join(row("td", x) for x in text.to_numpy())
     wrapper = '<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">'
-    display(
-        HTML(
-            f'{wrapper}<table class="dataframe"><thead>{head}</thead>\n<tbody>{body}</tbody></table></div>'
-        )
-    )
+    parts = f"<thead>{head}</thead>\n<tbody>{body}</tbody>"
+    display(HTML(f'{wrapper}<table class="dataframe">{parts}</table></div>'))
 
 
 def show_stan(name: str) -> None:
@@ -145,8 +149,8 @@ class Run:
 def diagnose(fit: stan.Fit) -> None:
     size, r_hat, divergences = fit.diagnostics.values()
     say(
-        f"{'**Not converged**' if fit.problems else 'Converged'}: the largest R-hat is {r_hat:.3f}, "
-        f"the smallest bulk effective sample size is {size:,.0f}, and {divergences} of "
+        f"{'**Not converged**' if fit.problems else 'Converged'}: the largest R-hat is "
+        f"{r_hat:.3f}, the smallest bulk effective sample size is {size:,.0f}, and {divergences} of "
         f"{fit.diverging.size:,} transitions diverged."
     )
 

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import textwrap
 from collections.abc import Sequence
 from importlib.metadata import distribution
 from typing import Any
@@ -85,16 +86,20 @@ def space_dates(figure: Figure) -> None:
             ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
 
 
+def short(value: float) -> str:
+    """An amount as 50k or 1.25M."""
+    scales = [(1e9, "bn"), (1e6, "M"), (1e3, "k")]
+    size, suffix = next((scale for scale in scales if abs(value) >= 0.9995 * scale[0]), (1, ""))
+    return f"{value / size:.3g}{suffix}"
+
+
 def amounts(axis: Any) -> None:
-    """Label an axis 50k or 1.2M."""
+    axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: short(value)))
 
-    def label(value: float, _: int) -> str:
-        size, suffix = next(
-            (x for x in [(1e9, "bn"), (1e6, "M"), (1e3, "k")] if abs(value) >= x[0]), (1, "")
-        )
-        return f"{value / size:.4g}{suffix}"
 
-    axis.set_major_formatter(ticker.FuncFormatter(label))
+def label(name: object) -> str:
+    """A column's name, on at most two short lines."""
+    return textwrap.fill(str(name), 26, max_lines=2, placeholder="…")
 
 
 def plan(ax: Axes, spend: pd.DataFrame, title: str) -> None:

@@ -13,6 +13,14 @@ from mmmlab.files import numbers, table
 
 MIN_PERIODS, MAX_PERIODS = 24, 4000
 MAX_CHANNELS, MAX_CONTROLS, MAX_LEVELS = 40, 100, 30
+# The roles of the columns in the shipped example.csv.
+EXAMPLE = {
+    "date": "date",
+    "sales": "sales",
+    "channels": ["tv", "search", "social", "radio", "print"],
+    "controls": ["price", "promotion"],
+    "value": 1,
+}
 
 
 @dataclass(frozen=True)
@@ -43,13 +51,14 @@ class Data:
 
     def first(self, count: int) -> "Data":
         """The first periods, with the later ones' spend and controls as future rows."""
+        controls = self.controls.loc[:, self.controls.iloc[:count].nunique() > 1]
         return replace(
             self,
             sales=self.sales.iloc[:count],
             spend=self.spend.iloc[:count],
-            controls=self.controls.iloc[:count],
+            controls=controls.iloc[:count],
             future_spend=self.spend.iloc[count:],
-            future_controls=self.controls.iloc[count:],
+            future_controls=controls.iloc[count:],
         )
 
 
@@ -184,11 +193,11 @@ def load(
         spend[name] *= price
         notes.append(f"Channel '{name}' is priced at {price:g} a unit.")
     if len(priced) < len(channels):
-        notes.append("Channels without an entry in `prices` are taken to be in money.")
+        notes.append("Channels that were given no price are taken to be in money.")
     ends = re.search(r"(?<![a-z])end(ing|s)?(?![a-z])|週末|終了", date, re.IGNORECASE)
     dates_mark = dates_mark or ("end" if ends else "start")
     if frequency == "week":
-        notes.append(f"Each date is taken as the {dates_mark} of its week (`dates_mark`).")
+        notes.append(f"Each date is taken as the {dates_mark} of its week.")
     others = _controls(rows, controls, past, notes)
     worth = _value(rows, value, outcome)
 

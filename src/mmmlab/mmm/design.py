@@ -21,7 +21,7 @@ def lags(frequency: str) -> int:
 
 
 def with_run_in(data: Data, spend: np.ndarray) -> np.ndarray:
-    """Spend from the first row on, preceded by a guess at earlier spend: the first 8 weeks' mean."""
+    """Spend from the first row on, after a guess at earlier spend: the first 8 weeks' mean."""
     early = data.spend.iloc[: periods.from_weeks(8, data.frequency)].mean().to_numpy()
     return np.vstack([np.tile(early, (lags(data.frequency) - 1, 1)), spend])
 

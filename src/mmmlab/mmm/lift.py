@@ -44,8 +44,9 @@ def _resolve(data: Data, test: dict, what: str) -> LiftTest:
     change = _number(test.get("spend", recorded), f"{what}: `spend`")
     if change == 0 or change > recorded * (1 + 1e-6):
         raise InputError(
-            f"{what} tests a spend of {change:g}, and the file has {recorded:g} for '{channel}' in "
-            "those dates. For a pause, give the withheld `spend` and the `lift` as negative numbers."
+            f"{what} tests a spend of {change:g}, and the file has {recorded:g} for '{channel}' "
+            "in those dates. For a pause, give the withheld `spend` and the `lift` as negative "
+            "numbers."
         )
     shares = during * spend / recorded if change > 0 else during / during.sum()
     return LiftTest(

@@ -11,11 +11,14 @@ import numpy as np
 import pandas as pd
 
 from mmmlab import compiler, periods, stan
+from mmmlab.errors import InputError
 from mmmlab.mmm import design, inputs, lift, response
 from mmmlab.mmm import priors as prior_rules
 from mmmlab.mmm.data import Data
 
+MAX_DRAWS = 10_000
 COUNTED = ["share", "log_half_life", "log_saturation", "log_peak", "log_shape", "log_noise_sd"]
+RETRIES = [(0.9, 1), (0.97, 2), (0.995, 2)]
 WORKING = {"cross", "squares", "media"}  # Stan's intermediate results
 
 
@@ -69,51 +72,59 @@ class Model:
         return np.arange(offset, total, max(total // count, 2))[:count]
 
 
+def _peak(data: dict, file: str) -> tuple[dict, np.ndarray]:
+    """The posterior's peak and curvature, after writing `data` to `file` with good units.
+
+    An effect is its unit times softplus(raw_effect). With the unit near the effect's sd,
+    raw_effect is close to normal whether the effect is clear or could be zero. An effect that
+    noise drowns keeps its prior's long tail, which a larger unit tames.
+    """
+    cmdstanpy.write_stan_json(file, data)
+    peak, covariance = stan.mode("mmm", file, 0)
+    size = np.logaddexp(0, peak["raw_effect"])
+    sd = -np.expm1(-size) * np.sqrt(np.diag(covariance)[: data["C"]])
+    drowned = np.exp(peak["log_noise_sd"]) / np.sqrt(data["T"]) / data["unit"]
+    rescale = sd * np.clip(5 * drowned**2, 1.5, 15)
+    cmdstanpy.write_stan_json(file, data | {"unit": data["unit"] * rescale})
+    raw = size / rescale + np.log(-np.expm1(-size / rescale))
+    return stan.mode("mmm", file, peak | {"raw_effect": raw})
+
+
+def _starts(peak: dict, covariance: np.ndarray, seed: int) -> list[dict]:
+    """A start for each chain, far enough apart for R-hat to tell whether they met."""
+    normals = np.random.default_rng(seed).normal(size=(stan.CHAINS, len(covariance)))
+    ends = np.cumsum([np.size(x) for x in peak.values()])[:-1]
+    return [
+        {
+            name: x + part.reshape(np.shape(x))
+            for (name, x), part in zip(peak.items(), np.split(jump, ends), strict=True)
+        }
+        for jump in normals @ np.linalg.cholesky(covariance).T
+    ]
+
+
 def sample(data: dict, seed: int, draws: int) -> stan.Fit:
     """NUTS from the posterior's peak, with the curvature there in place of a long warm-up."""
     with tempfile.TemporaryDirectory() as folder:
-        file, count = str(Path(folder, "data.json")), data["C"]
-        cmdstanpy.write_stan_json(file, data)
-        peak, covariance = stan.mode("mmm", file, 0)
-        # An effect is its unit times softplus(raw_effect). With the unit near the effect's sd,
-        # raw_effect is close to normal whether the effect is clear or could be zero.
-        size = np.logaddexp(0, peak["raw_effect"])
-        sd = -np.expm1(-size) * np.sqrt(np.diag(covariance)[:count])
-        # An effect that noise would drown keeps its prior's long tail, which a large unit tames.
-        drowned = np.exp(peak["log_noise_sd"]) / np.sqrt(data["T"]) / data["unit"]
-        rescale = sd * np.clip(5 * drowned**2, 1.5, 15)
-        cmdstanpy.write_stan_json(file, data | {"unit": data["unit"] * rescale})
-        raw = size / rescale + np.log(-np.expm1(-size / rescale))
-        peak, covariance = stan.mode("mmm", file, peak | {"raw_effect": raw})
-
-        # Chains start apart, so that R-hat can tell whether they met.
-        rng, sizes = np.random.default_rng(seed), [np.size(x) for x in peak.values()]
-        starts = []
-        for jump in rng.normal(size=(stan.CHAINS, sum(sizes))) @ np.linalg.cholesky(covariance).T:
-            parts = np.split(jump, np.cumsum(sizes)[:-1])
-            starts.append(
-                {
-                    n: x + part.reshape(np.shape(x))
-                    for (n, x), part in zip(peak.items(), parts, strict=True)
-                }
-            )
-        settings: dict = {
-            "counted": COUNTED,
-            "inits": starts,
-            "metric": "dense_e",
-            "step_size": 0.4,
-        }
-        fit = stan.sample(
-            "mmm", file, seed, 75, draws, attempts=stan.ATTEMPTS[:1], adapt_metric=False,
-            inv_metric=covariance, **settings,
-        )  # fmt: skip
+        file = str(Path(folder, "data.json"))
+        peak, covariance = _peak(data, file)
+        nuts = functools.partial(
+            stan.sample,
+            "mmm",
+            file,
+            seed,
+            draws=draws,
+            counted=COUNTED,
+            adapt_metric=False,
+            inits=_starts(peak, covariance, seed),
+            metric="dense_e",
+            step_size=0.4,
+        )
+        fit = nuts(warmup=75, attempts=stan.ATTEMPTS[:1], inv_metric=covariance)
         if fit.problems:  # the draws so far give a better metric than the peak did
-            flat = fit.columns(fit.sampled).reshape(-1, sum(sizes))
+            flat = fit.columns(fit.sampled).reshape(-1, len(covariance))
             metric = 0.9 * np.cov(flat.T) + 0.1 * covariance
-            fit = stan.sample(
-                "mmm", file, seed, 100, draws, attempts=[(0.9, 1), (0.97, 2), (0.995, 2)], adapt_metric=False,
-                inv_metric=(metric + metric.T) / 2, **settings,
-            )  # fmt: skip
+            fit = nuts(warmup=100, attempts=RETRIES, inv_metric=(metric + metric.T) / 2)
     return replace(fit, draws={n: x for n, x in fit.draws.items() if n not in WORKING and x.size})
 
 
@@ -124,8 +135,10 @@ def fit(
     seed: int = 1,
     draws: int = 1000,
 ) -> Model:
-    """Fit a checked table. `draws` is per chain; look at `.fit.problems` before using the result."""
+    """Fit a checked table. `draws` is per chain. Look at `.fit.problems` before using it."""
     beliefs, tests = prior_rules.resolve(data, priors), lift.resolve(data, lift_tests)
+    if not 10 <= draws <= MAX_DRAWS:
+        raise InputError(f"`draws` must be from 10 to {MAX_DRAWS:,}.")
     compiler.build(compiler.source("mmm"))
     started = time.perf_counter()
     layout = design.build(data)

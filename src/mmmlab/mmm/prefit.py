@@ -64,14 +64,14 @@ def _peaks(data: Data, y: np.ndarray, others: np.ndarray, room: int) -> list[cal
     yearly_counts = years @ candidates
     counts = np.maximum(yearly_counts.sum(axis=0), 1)
     # Noise that lingers makes a wide window stand out more easily.
-    threshold = np.where((yearly_counts > 0).sum(axis=0) > 1, PEAK_THRESHOLD + (width > 1), np.inf)
+    threshold = np.where(
+        (yearly_counts > 0).sum(axis=0) > 1, PEAK_THRESHOLD + 2 * (width > 1), np.inf
+    )
     found: list[calendar.Peak] = []
     while len(found) < room:
         q = _projection(others)
         residual, sd = _calm_residuals(q, y)
-        # A wide window has to be raised throughout, not by a spike or two inside it.
-        capped = residual.clip(-2 * sd, 2 * sd)
-        yearly = np.where(width > 1, years * capped @ candidates, years * residual @ candidates)
+        yearly = years * residual @ candidates
         total = np.abs(yearly.sum(axis=0))
         novel = counts - ((q.T @ candidates) ** 2).sum(axis=0)
         score = total / sd / np.sqrt(np.maximum(novel, 0.3 * counts))
@@ -79,6 +79,8 @@ def _peaks(data: Data, y: np.ndarray, others: np.ndarray, room: int) -> list[cal
         yearly *= np.sign(yearly.sum(axis=0))
         largest = yearly.argmax(axis=0), np.arange(len(peaks))
         steady = total - yearly[largest] > 0.6 * total * (1 - yearly_counts[largest] / counts)
+        # And a window has to be raised throughout, not by a spike or two inside it.
+        steady &= np.abs(residual.clip(-2 * sd, 2 * sd) @ candidates) > 1.2 * sd * counts
         score *= steady & (score > threshold) & (novel > 0.2 * counts)
         if not score.any():
             break

@@ -66,6 +66,11 @@ class Response:
             top = top * shape * (stock / saturation).clip(1e-9) ** (shape - 1)
         return top / (1 + self._ratio(stock)) ** 2
 
+    def flattening(self, stock: np.ndarray) -> np.ndarray:
+        """How fast the slopes fall, relative to their size; zero where an S-shape still rises."""
+        shape, ratio = self.shape.T[..., None], self._ratio(stock.clip(1e-30))
+        return (((shape + 1) * ratio - (shape - 1)) / ((1 + ratio) * stock.clip(1e-30))).clip(0)
+
     def transformed(self, baseline: np.ndarray, media: np.ndarray) -> np.ndarray:
         """Box-Cox sales without noise, given the summed response of the channels."""
         return baseline + np.log1p(self.bend * media) / self.bend

@@ -7,7 +7,7 @@ import math
 import os
 import types
 import typing
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import yaml
@@ -56,9 +56,8 @@ def _as(kind: Any, value: Any) -> Any:
         number = float(value)
         if math.isfinite(number) and (kind is float or number.is_integer()):
             return kind(number)
-    if kind is str and (isinstance(value, str | os.PathLike | datetime.date | Integral)):
-        if not isinstance(value, bool):
-            return str(value)
+    if kind is str and (isinstance(value, str | os.PathLike | datetime.date) or plain):
+        return str(value)
     if base is dict and isinstance(found := yaml.safe_load(text) if text else value, dict):
         return json.loads(json.dumps(found, default=str))
     if base is list:

@@ -1,0 +1,171 @@
+"""The figures of the fit's report."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from mmmlab import plot
+from mmmlab.mmm import attribution, forecast, priors
+from mmmlab.mmm.model import Model
+from mmmlab.notebook import number
+
+
+def _by_channel(
+    model: Model, title: str, x: str, y: str
+) -> tuple[Figure, Iterator[tuple[int, Axes]]]:
+    active = np.flatnonzero(model.active)
+    figure, axes = plot.panels(len(active), title, 3 if len(active) < 10 else 4, 1.7)
+    figure.supxlabel(x)
+    figure.supylabel(y)
+    for c, ax in zip(active, axes, strict=True):
+        ax.set_title(plot.label(model.data.channels[c]), fontsize=10)
+    return figure, zip(active, axes, strict=True)
+
+
+def _return_unit(model: Model) -> str:
+    return f"{'money' if model.data.value else plot.label(model.data.sales.name)} per unit of money"
+
+
+def returns(model: Model, table: pd.DataFrame, truth: pd.Series | None = None) -> Figure:
+    rows = table[model.active].rename(index=plot.label)
+    colours = [plot.colour(c) for c in np.flatnonzero(model.active)]
+    figure, axes = plot.panels(
+        2, "Returns with 90% intervals", height=0.9 + 0.3 * len(rows), sharey=True
+    )
+    plot.intervals(axes[0], rows, colours, truth)
+    marginal = rows.filter(like="marginal_").rename(
+        columns=lambda name: name.removeprefix("marginal_")
+    )
+    plot.intervals(axes[1], marginal, colours)
+    for ax, title in zip(axes, ["On all spend", "On a little more (marginal)"], strict=True):
+        ax.set(title=title, xlabel=_return_unit(model), xlim=(0, None))
+        if model.data.value:
+            ax.axvline(1, color=plot.MUTED, linewidth=1, zorder=0, label="break-even")
+    if model.data.value or truth is not None:
+        figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    return figure
+
+
+def data(model: Model) -> Figure:
+    given = model.data
+    figure, (top, bottom) = plot.panels(2, "Sales and spend", 1, 1.9, sharex=True)
+    top.plot(given.sales, color="black", linewidth=1)
+    odd = given.sales[pd.DatetimeIndex(model.design.calendar.outliers)]
+    if len(odd):
+        top.plot(odd, "o", color=plot.OTHER, fillstyle="none", label="set aside")
+    top.set(ylabel=plot.label(given.sales.name))
+    _stack(bottom, given.spend, [plot.colour(c) for c in range(len(given.channels))])
+    bottom.set(ylabel="spend (money)", xlabel=given.frequency)
+    plot.amounts(top.yaxis)
+    _legend(figure)
+    return figure
+
+
+def _stack(ax: Axes, table: pd.DataFrame, colours: list[str]) -> None:
+    labels = [f" {plot.label(name)}" for name in table]  # a leading underscore would hide the entry
+    ax.stackplot(table.index, table.to_numpy().T, colors=colours, labels=labels, linewidth=0)
+    plot.amounts(ax.yaxis)
+
+
+def _legend(figure: Figure) -> None:
+    entries = sum(len(ax.get_legend_handles_labels()[1]) for ax in figure.axes)
+    figure.legend(loc="outside lower center", ncols=min(entries, 4 if entries > 8 else 8))
+    figure.set_figheight(figure.get_figheight() + 0.05 * entries)
+
+
+def fit(model: Model, held: pd.DataFrame | None) -> Figure:
+    given = model.data
+    figure, axes = plot.panels(1 + (held is not None), "Sales against the model", 1, 2.2)
+    plot.ribbon(axes[0], given.dates, forecast.replicate(model), label="model")
+    axes[0].plot(given.sales, label="actual", **plot.DATA)
+    axes[0].set(title="Fitted periods, with 50% and 90% bands")
+    if held is not None:
+        axes[1].fill_between(held.index, held["low"], held["high"], color=plot.MODEL, alpha=0.18)
+        axes[1].plot(held["mean"], color=plot.MODEL)
+        axes[1].plot(held["naive"], color=plot.OTHER, label="seasonal-naive")
+        axes[1].plot(held["actual"], **plot.DATA | {"markersize": 8})
+        axes[1].set(title="Held-out periods, forecast by a fit that did not see them (90% band)")
+    for ax in axes:
+        ax.set(xlabel=given.frequency, ylabel=plot.label(given.sales.name))
+        plot.amounts(ax.yaxis)
+    _legend(figure)
+    return figure
+
+
+def decomposition(model: Model, parts: pd.DataFrame) -> Figure:
+    figure, (ax,) = plot.panels(1, "Where sales came from", height=3)
+    _stack(ax, parts.iloc[:, :-1], ["#d9d9d9", *map(plot.colour, range(len(model.active)))])
+    ax.plot(model.data.sales, label="actual", **plot.DATA)
+    ax.set(xlabel=model.data.frequency, ylabel=plot.label(model.data.sales.name))
+    _legend(figure)
+    return figure
+
+
+def response_curves(model: Model) -> Figure:
+    """Sales from steady spend on one channel, in an average period."""
+    figure, panels = _by_channel(
+        model,
+        "Response to steady spend (grey: the range seen in the data)",
+        f"carried-over spend per {model.data.frequency} (money)",
+        f"added {plot.label(model.data.sales.name)}",
+    )
+    response, baseline, stock = attribution.history(model, model.spaced(200))
+    usual, seen = response.channels(stock).mean(axis=2, keepdims=True), stock.mean(axis=1)
+    spend = np.outer(1.5 * seen.max(axis=1), np.linspace(0, 1, 40))
+    curves, level = response.channels(spend[:, None, :]), baseline.mean(axis=1, keepdims=True)
+    for c, ax in panels:
+        sales = response.expected(level, usual.sum(axis=0) - usual[c] + curves[c])[0]
+        ax.axvspan(seen[c].min(), seen[c].max(), color="#ececec")
+        plot.ribbon(ax, spend[c], model.design.mean_sales * (sales - sales[:, :1]), plot.colour(c))
+        plot.amounts(ax.xaxis)
+        plot.amounts(ax.yaxis)
+    return figure
+
+
+def carry_over(model: Model) -> Figure:
+    unit = model.data.frequency
+    figure, panels = _by_channel(
+        model, "When spend takes effect", f"{unit}s after the spend", "share of the effect"
+    )
+    weights = model.response.weights[model.spaced(500)]
+    shown = max(4, int((weights.mean(axis=0).cumsum(axis=1) < 0.97).sum(axis=1).max()) + 2)
+    for c, ax in panels:
+        plot.ribbon(ax, np.arange(weights.shape[2])[:shown], weights[:, c, :shown], plot.colour(c))
+    return figure
+
+
+def prior_and_posterior(model: Model, roi: np.ndarray) -> Figure:
+    chosen, kinds = model.priors[model.active], {"roi": roi}
+    kinds |= {kind: model.per_channel(kind) for kind in ["half_life", "saturation"]}
+    title = "Prior (grey) and posterior: medians and 90% intervals"
+    figure, axes = plot.panels(3, title, height=0.9 + 0.35 * len(chosen), sharey=True)
+    unit = model.data.frequency
+    names = [
+        f"return\n({_return_unit(model)})",
+        "half-life (weeks)",
+        f"half-saturation\n(money per {unit})",
+    ]
+    for ax, (kind, draws), name in zip(axes, kinds.items(), names, strict=True):
+        low, high = chosen[f"{kind}_low"], chosen[f"{kind}_high"]
+        ax.hlines(range(len(chosen)), low, high, color="#dcdcdc", linewidth=11)
+        ends = np.quantile(draws[:, model.active], [0.05, 0.5, 0.95], axis=0).T
+        rows = pd.DataFrame(ends, chosen.index.map(plot.label), ["low", "mean", "high"])
+        plot.intervals(ax, rows, [plot.colour(c) for c in np.flatnonzero(model.active)])
+        ax.set(xlabel=name)
+        plot.amounts(ax.xaxis)
+    return figure
+
+
+def prior_ranges(model: Model) -> pd.DataFrame:
+    """The priors as text, for the kinds that some channel uses."""
+    names = {"roi": "return", "half_life": "half-life (weeks)", "peak": "peak (weeks)"}
+    names["saturation"] = f"half-saturation (money per {model.data.frequency})"
+    ranges = {}
+    for kind in priors.KINDS:
+        ends = model.priors.loc[model.active, [f"{kind}_low", f"{kind}_high"]].dropna()
+        if len(ends):
+            ranges[names.get(kind, kind)] = ends.map(number).agg(" to ".join, axis=1)
+    return pd.DataFrame(ranges).fillna("").rename_axis("channel")

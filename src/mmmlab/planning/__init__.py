@@ -1,0 +1,1 @@
+"""Plan a budget by period and channel under a fitted model."""
