@@ -51,8 +51,10 @@ dependencies:
   # Checks
   - hypothesis=6.170.1
   - mypy=1.20.0
+  - psutil=7.2.2
   - pytest=9.1.1
   - pytest-xdist=3.8.0
   - ruff=0.16.9
   - selenium=4.51.0
+  - types-python-dateutil=2.9.0.20260807
   - types-pyyaml=6.0.12.20260815

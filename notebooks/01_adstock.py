@@ -35,7 +35,7 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 
-from mmmlab import carryover, notebook, plot, stan, timings
+from mmmlab import carryover, measured, notebook, plot, stan
 from mmmlab.carryover import CHANNELS, PARAMETERS, adstock
 from mmmlab.notebook import diagnose, say, show, show_stan
 
@@ -270,7 +270,7 @@ show(pd.DataFrame({f"{c}, {k}": x[c] for c in ["mean", "sd"] for k, x in both.it
 # The [benchmark](../docs/benchmarks.md) times both on the post's data, on two cores:
 
 # %%
-show(timings.quote("adstock"))
+show(measured.timings("adstock"))
 
 # %% [markdown]
 # ## Summary

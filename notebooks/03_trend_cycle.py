@@ -37,7 +37,7 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 
-from mmmlab import cobb_douglas, demands, notebook, plot, stan, timings
+from mmmlab import cobb_douglas, demands, measured, notebook, plot, stan
 from mmmlab.cobb_douglas import MEDIA
 from mmmlab.notebook import diagnose, plain, say, show, show_stan
 
@@ -168,7 +168,7 @@ show(estimates[["truth", "mean", "sd", "low", "high", "r_hat", "ess_bulk"]], dig
 # The [benchmark](../docs/benchmarks.md) times the two models on the default data, on two cores:
 
 # %%
-show(timings.quote("trend_cycle"))
+show(measured.timings("trend_cycle"))
 
 # %% [markdown]
 # ## The elasticities

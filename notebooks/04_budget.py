@@ -36,7 +36,7 @@ import numpy as np
 import pandas as pd
 from scipy import optimize
 
-from mmmlab import allocate, cobb_douglas, demands, notebook, periods, plot, timings
+from mmmlab import allocate, cobb_douglas, demands, measured, notebook, periods, plot
 from mmmlab.cobb_douglas import MEDIA
 from mmmlab.notebook import diagnose, say, show
 
@@ -213,7 +213,7 @@ say(f"The single change that helps most is **{causes['reached'].iloc[1:4].idxmax
 # [benchmark](../docs/benchmarks.md) shows:
 
 # %%
-show(timings.quote("budget"))
+show(measured.timings("budget"))
 
 # %% [markdown]
 # ## Diminishing returns and a peak

@@ -82,9 +82,10 @@ if verdict.loses_to_naive or gain["low"] <= 0:
     say(f"> **There is no evidence for changing the plan:** {why}.")
 say(
     f"Spend **{number(best.budget)}** from {first[0]:%Y-%m-%d} to {last[-1]:%Y-%m-%d} as below. "
-    f"Against {usual} at the same budget, the expected gain in {sold} is **{number(gain['mean'])}** "
-    f"(90% interval {number(gain['low'])} to {number(gain['high'])}), and the "
-    f"probability of a gain is {gain['probability']:.0%}. Last year's spend is in brackets."
+    f"Against {usual} at the same budget, the expected gain in {sold} is "
+    f"**{number(gain['mean'])}** (90% interval {number(gain['low'])} to "
+    f"{number(gain['high'])}), and the probability of a gain is {gain['probability']:.0%}. "
+    "Last year's spend is in brackets."
 )
 marginal = planner.marginal_returns(best) * (fitted.data.value or 1)
 show(figures.by_month(best).join(marginal.rename("marginal return")))

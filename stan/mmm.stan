@@ -53,6 +53,7 @@ data {
   array[2] real noise_prior;
 
   vector<lower=0>[C] unit;                 // scale of raw_effect; changes speed, not the answer
+  vector<lower=0, upper=1>[C] pinned;      // 1 where a test or a prior says more than the data
   int<lower=0, upper=1> keep_fitted;       // 1 writes out every period's fitted sales
 }
 transformed data {
@@ -102,10 +103,11 @@ transformed parameters {
     // between effect and saturation; the Jacobian then leaves the prior on `share` as stated.
     vector[C] level = (average * response)';
     vector[C] spread = sqrt((average * (response .* response))' - 0.99 * square(level));
-    effect = unit .* log1p_exp(raw_effect) ./ spread;
+    vector[C] scale = (1 - pinned) .* spread + pinned .* level;
+    effect = unit .* log1p_exp(raw_effect) ./ scale;
     real inflation = 1 + bend * dot_product(effect, level);
     share = effect .* level / inflation;
-    jacobian += sum(log(level ./ spread) - log1p_exp(-raw_effect)) - (C + 1) * log(inflation);
+    jacobian += sum(log(level ./ scale) - log1p_exp(-raw_effect)) - (C + 1) * log(inflation);
 
     vector[T] growth = 1 + response * (bend * effect);
     vector[T] powered = exp(rep_vector(power, T) .* log_sales);

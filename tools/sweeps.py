@@ -10,7 +10,7 @@ from mmmlab import paths, storage
 from mmmlab.running import task
 from mmmlab.running.sweep import sweep
 
-SEEDS, ADVI_SEEDS = 200, 20
+SEEDS, ADVI_SEEDS = 200, 12
 PREDECESSOR = {"effect": [0.5, 0.3], "decay": [0.9, 0.2], "noise_variance": 5}
 # For each table, named after its notebook: the settings, and their parameters.
 STUDIES: dict[str, dict[str, dict]] = {

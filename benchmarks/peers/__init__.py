@@ -17,6 +17,9 @@ PEERS = {
 }
 
 
+PYMC_VARIANTS = [name for name in PEERS if name.startswith("PyMC")]
+
+
 def _python(script: str, requirements: list[str]) -> Path:
     home = WORK / Path(script).stem
     python, ready = home / "bin" / "python", home / "-".join(requirements)

@@ -127,7 +127,7 @@ def plot_parts(dates: pd.Index, parts: Decomposition, total: pd.Series, trend: p
         axes.items(), fitted, [trend, total - trend, total], strict=True
     ):
         plot.ribbon(ax, dates, draws, label="fitted")
-        ax.plot(truth, label="truth", **plot.TRUTH | {"linewidth": 0.8})
+        ax.plot(truth, "k--", label="truth", linewidth=0.8)
         ax.set(title=name, xlabel="date", ylabel="log units")
     figure.legend(handles=ax.get_lines(), loc="outside lower center", ncols=2)
     return figure

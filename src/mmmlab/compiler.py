@@ -93,4 +93,4 @@ def build(text: str) -> cmdstanpy.CmdStanModel:
 
 def run_method(text: str, *arguments: str) -> None:
     """Call a compiled program directly, for output that cmdstanpy has no option for."""
-    subprocess.run([build(text).exe_file, *arguments], check=True, capture_output=True)
+    subprocess.run([str(build(text).exe_file), *arguments], check=True, capture_output=True)

@@ -1,12 +1,13 @@
 """What every notebook does: check its parameters, speak, show tables and figures, save results."""
 
 import ast
+import functools
 import html
 import io
 import os
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
@@ -92,6 +93,14 @@ def show_stan(name: str) -> None:
     say(f"```stan\n{compiler.source(name)}```")
 
 
+def _png(figure: Figure) -> bytes:
+    plot.space_dates(figure)
+    png = io.BytesIO()
+    figure.savefig(png, format="png", metadata={"Software": None})
+    plt.close(figure)
+    return png.getvalue()
+
+
 @dataclass(frozen=True)
 class Run:
     """One execution of a notebook. With no `out`, nothing is written."""
@@ -111,14 +120,27 @@ class Run:
 
     def figure(self, figure: Figure, name: str, alt: str) -> None:
         """Show a figure and save it. `alt` describes it to a reader who cannot see it."""
-        plot.space_dates(figure)
-        png = io.BytesIO()
-        figure.savefig(png, format="png", metadata={"Software": None})
-        plt.close(figure)
-        display(Image(png.getvalue(), alt=alt))
+        png = _png(figure)
+        display(Image(png, alt=alt))
         if self.out:
             with storage.replacing(self.out / "figures" / f"{name}.png") as partial:
-                partial.write_bytes(png.getvalue())
+                partial.write_bytes(png)
+
+    def sliders(self, draw: Callable[..., Figure], alt: str, **ranges: tuple) -> None:
+        """A figure with a slider for each argument, or a still one where nobody can move them."""
+        if self.out:
+            self.figure(draw(), draw.__name__, alt)
+            return
+        import ipywidgets
+
+        @functools.wraps(draw)
+        def redraw(**values: Any) -> None:
+            self.figure(draw(**values), draw.__name__, alt)
+
+        controls = ipywidgets.interactive(redraw, **ranges)
+        # A viewer with no kernel falls back on the picture.
+        still = {"image/png": _png(draw()), **controls._repr_mimebundle_()}
+        display(still, raw=True, metadata={"image/png": {"alt": alt}})
 
     def require(self, fit: stan.Fit) -> None:
         """Stop, and say so at the top, unless the fit has converged."""
@@ -150,8 +172,8 @@ def diagnose(fit: stan.Fit) -> None:
     size, r_hat, divergences = fit.diagnostics.values()
     say(
         f"{'**Not converged**' if fit.problems else 'Converged'}: the largest R-hat is "
-        f"{r_hat:.3f}, the smallest bulk effective sample size is {size:,.0f}, and {divergences} of "
-        f"{fit.diverging.size:,} transitions diverged."
+        f"{r_hat:.3f}, the smallest bulk effective sample size is {size:,.0f}, and "
+        f"{divergences} of {fit.diverging.size:,} transitions diverged."
     )
 
 

@@ -34,7 +34,7 @@ def use_style() -> None:
     plt.rcParams["font.family"] = ["DejaVu Sans", _japanese_font()]
 
 
-def colour(channel: int) -> str:
+def colour(channel: int | np.integer) -> str:
     """The colour of the channel in this place of the list."""
     return f"C{channel % 10}"
 

@@ -86,7 +86,7 @@ def r_hat(draws: np.ndarray) -> np.ndarray:
 
 def by_channel(values: dict[str, Any], channels: Sequence[str], ndim: int = 3) -> dict[str, Any]:
     """Spread each array of `ndim` dimensions over names such as "decay[tv]"."""
-    spread = {}
+    spread: dict[str, Any] = {}
     for name, each in values.items():
         if np.ndim(each) == ndim:
             spread |= {f"{name}[{c}]": np.take(each, i, axis=-1) for i, c in enumerate(channels)}
@@ -95,7 +95,7 @@ def by_channel(values: dict[str, Any], channels: Sequence[str], ndim: int = 3) -
     return spread
 
 
-def summarise(draws: dict[str, np.ndarray]) -> pd.DataFrame:
+def summarise(draws: dict[Any, np.ndarray]) -> pd.DataFrame:
     """One row per quantity. Draws in a chain × draw array get diagnostics too."""
     rows = {}
     for name, x in draws.items():
@@ -174,7 +174,8 @@ def mode(program: str, data: str, start: dict | float) -> tuple[dict, np.ndarray
             *["output", f"file={Path(folder, 'draws.csv')}", f"diagnostic_file={report}"],
         )
         hessian = np.array(json.loads(report.read_text())["Hessian"], dtype=float)
-        values = peak.stan_variables()
+        row = peak.optimized_params_np
+    values = {n: v.extract_reshape(row) for n, v in peak.metadata.stan_vars.items()}
     curvatures, axes = np.linalg.eigh(-hessian)
     covariance = axes / np.maximum(curvatures, 0.1) @ axes.T
     names = [name for name in compiler.parameters(text(program)) if name in values]
@@ -187,4 +188,4 @@ def advi(program: str, data: dict, seed: int) -> dict[str, np.ndarray]:
         run = compiler.build(text(program)).variational(
             data, seed=seed, output_dir=folder, require_converged=False
         )
-        return run.stan_variables(mean=False)
+        return {name: np.asarray(x) for name, x in run.stan_variables(mean=False).items()}

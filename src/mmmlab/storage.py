@@ -39,5 +39,7 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
     table = table.reset_index(drop=not any(table.index.names))
     for name in table.select_dtypes(["object", "str"]):
         table[name] = table[name].map(_as_text)
-    text = table.to_csv(index=False, lineterminator="\n", date_format="%Y-%m-%d")
+    text = table.rename(columns=_as_text).to_csv(
+        index=False, lineterminator="\n", date_format="%Y-%m-%d"
+    )
     write_text(path, text, "utf-8" if text.isascii() else "utf-8-sig")

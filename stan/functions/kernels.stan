@@ -16,7 +16,9 @@ vector weight_variances(data vector fixed, data vector frequency, data matrix fo
 
   // Periodic kernel: harmonic j has variance 2 I_j(1 / l^2) exp(-1 / l^2), I being a Bessel
   // function. Those are the kernel's Fourier coefficients, so one product gives them all.
-  variances[X + F + 1 : ] = square(amplitude[2]) * (fourier
-    * exp(rep_vector(inv_square(length_scale[2]), rows(cosines)) .* (cosines - 1)));
+  if (rows(fourier) > 0) {
+    variances[X + F + 1 : ] = square(amplitude[2]) * (fourier
+      * exp(rep_vector(inv_square(length_scale[2]), rows(cosines)) .* (cosines - 1)));
+  }
   return variances + 1e-12;
 }

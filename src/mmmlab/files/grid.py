@@ -17,7 +17,7 @@ from mmmlab.files import dates, numbers
 MAX_MEGABYTES = 20
 MAX_ROWS = 10_000
 MAX_COLUMNS = 500
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp932", "cp1252", "cp1251"]
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp932", "cp1252"]
 _SEARCHED = 60  # rows in which the header is looked for
 
 type Rows = list[list[object]]
@@ -58,9 +58,9 @@ def _dated(rows: Rows) -> int:
 
 
 def _text_rows(raw: bytes, encoding: str | None) -> tuple[Rows, str]:
-    text = charset_normalizer.from_bytes(
-        raw, cp_isolation=[encoding] if encoding else ENCODINGS
-    ).best()
+    # The words that tell encodings apart are in the header; the rest is digits.
+    allowed = [encoding] if encoding else ENCODINGS
+    text = charset_normalizer.from_bytes(raw, steps=1, chunk_size=256, cp_isolation=allowed).best()
     if text is None:
         raise InputError(
             "The file is not text in a known encoding. Save it as UTF-8 CSV or as xlsx, or set "

@@ -185,7 +185,8 @@ def load(
     if not spend.iloc[:past].any(axis=None):
         raise InputError(f"Every channel is zero throughout: {', '.join(channels)}.")
 
-    notes, priced = [], {}
+    notes: list[str] = []
+    priced: dict[str, float] = {}
     for pattern, price in (prices or {}).items():
         names = table.match(channels, str(pattern), "channel")
         priced |= dict.fromkeys(names, positive(price, f"The price of '{pattern}'"))

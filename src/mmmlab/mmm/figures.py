@@ -86,7 +86,7 @@ def fit(model: Model, held: pd.DataFrame | None) -> Figure:
         axes[1].fill_between(held.index, held["low"], held["high"], color=plot.MODEL, alpha=0.18)
         axes[1].plot(held["mean"], color=plot.MODEL)
         axes[1].plot(held["naive"], color=plot.OTHER, label="seasonal-naive")
-        axes[1].plot(held["actual"], **plot.DATA | {"markersize": 8})
+        axes[1].plot(held["actual"], "k.", markersize=8)
         axes[1].set(title="Held-out periods, forecast by a fit that did not see them (90% band)")
     for ax in axes:
         ax.set(xlabel=given.frequency, ylabel=plot.label(given.sales.name))

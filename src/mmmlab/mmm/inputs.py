@@ -46,6 +46,8 @@ def stan_data(
     share = roi * spend.mean(axis=0)[active] / (plan.mean_sales * (data.value or 1))
     rough = design.rough_responses(data, weeks=1)[:, active]
     columns, fixed = plan.columns(data, data.dates, data.controls), plan.fixed_variances(data)
+    variation = np.sqrt(rough.var(axis=0) / rough.mean(axis=0) ** 2 + 0.01)
+    pinned = (own_sd < 0.2) | beliefs.index.isin([test.channel for test in tests])
     is_shaped, is_delayed = beliefs["shape_low"].notna(), beliefs["peak_low"].notna()
     return {
         "T": len(sales),
@@ -84,6 +86,7 @@ def stan_data(
             [design.TREND_LENGTH_SD, design.CYCLE_LENGTH[1]],
         ],
         "noise_prior": [np.log(0.3 * sales.std()), 1],
-        "unit": share * np.sqrt(rough.var(axis=0) / rough.mean(axis=0) ** 2 + 0.01),
+        "unit": share * np.where(pinned, 1, variation),
+        "pinned": pinned.astype(float),
         "keep_fitted": 0,
     }

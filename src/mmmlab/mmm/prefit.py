@@ -121,7 +121,7 @@ def find(data: Data, responses: np.ndarray) -> calendar.Calendar:
             others = np.column_stack([_smooth(data, found), media])
             more = _peaks(data, y, others, min(MAX_PEAKS, len(y) // 8) - len(found.peaks))
             found = replace(found, peaks=(*found.peaks, *more))
-    zeros = list(np.flatnonzero(sales == 0))
+    zeros = np.flatnonzero(sales == 0).tolist()
     rows = zeros if len(zeros) <= max_outliers(data) else []
     if periods.looks_partial(sales, data.frequency):
         rows = list({*rows, len(sales) - 1})

@@ -119,11 +119,15 @@ def plan(
     given = user_limits.parse(span, limits)
     seen = model.spaced(DRAWS)
     unseen = np.setdiff1d(np.arange(model.fit.diverging.size), seen)
-    markets = (
+    fitting, judging = (
         market(model, span, x, given.prices) for x in (seen, unseen[:: max(1, len(unseen) // 1000)])
     )
     problem = Problem(
-        span, *markets, given.rules, default_limits.support(model, span, given, verdict.silent)
+        span,
+        fitting,
+        judging,
+        given.rules,
+        default_limits.support(model, span, given, verdict.silent),
     )
     wanted = float(span.by_step(span.usual).sum()) if budget is None else budget
     try:
@@ -195,7 +199,8 @@ def marginal_returns(best: Plan) -> pd.Series:
 
 def frontier(best: Plan) -> pd.DataFrame:
     """Added sales, with a 90% interval, of the best plan at budgets up to 2.5 times this one."""
-    reference, rows = best.budget or best.problem.support.usual_budget, {}
+    reference = best.budget or best.problem.support.usual_budget
+    rows: dict[float, np.ndarray] = {}
     for budget in reference * np.array([0, 0.15, 0.3, 0.5, 0.75, 1, 1.3, 1.8, 2.5]):
         try:
             found = best if budget == best.budget else solve(best.problem, budget)

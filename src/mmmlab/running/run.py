@@ -54,7 +54,8 @@ def _results(folder: Path) -> dict[str, Any]:
 def _publish(staging: Path, out: Path) -> None:
     """Move a finished run into place, and remove what only the run before it wrote."""
     files = _results(staging)["files"]
-    stale = set(_results(out).get("files", [])) - set(files)
+    # A starter file may have been edited, so it is never taken for stale.
+    stale = set(_results(out).get("files", [])) - {*files, "starter.yaml"}
     for file in [*files, "results.json"]:
         (out / file).parent.mkdir(parents=True, exist_ok=True)
         (staging / file).replace(out / file)

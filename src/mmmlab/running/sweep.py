@@ -27,7 +27,7 @@ MAX_RUNS = 100_000
 
 def essentials(notebook: NotebookNode) -> NotebookNode:
     """The code up to the cell tagged `estimates`, without cells tagged `figure` or `aside`."""
-    cells = []
+    cells: list[NotebookNode] = []
     for cell in notebook.cells:
         if cell.cell_type == "code" and not source.tags(cell) & {"figure", "aside"}:
             cells.append(nbformat.from_dict(cell | {"id": f"cell-{len(cells)}"}))
@@ -168,5 +168,6 @@ def sweep(
 
 def tally(results: pd.DataFrame) -> pd.Series:
     """The number of runs with each status."""
-    counts = results.loc[:, :"status"].drop_duplicates()["status"].value_counts()
+    labels = results.iloc[:, : list(results).index("status") + 1]
+    counts = labels.drop_duplicates()["status"].value_counts()
     return counts.reindex(["ok", "unconverged", "failed"], fill_value=0)

@@ -1,0 +1,236 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # How an MMM misleads
+#
+# A marketing mix model can converge, fit well and still be wrong about what advertising does.
+# We build five businesses whose truth we know, watch the model go astray, and apply a remedy.
+#
+# - **You will learn** the usual ways in which an MMM fails, and what to do about each.
+# - **You need** the [trend and cycle lesson](03_trend_cycle.ipynb), and a look at
+#   [the analyst's report](07_fit_your_data.ipynb).
+# - **It takes** about 45 minutes.
+
+# %% tags=["parameters"]
+seed: int = 1
+out: str | None = None  # folder for tables and figures; None writes nothing
+
+# %%
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from mmmlab import business, notebook, plot, stan
+from mmmlab.business import Channel
+from mmmlab.mmm import attribution, model
+from mmmlab.mmm.data import load
+from mmmlab.notebook import say, show
+
+run = notebook.start(globals())
+
+# %% [markdown]
+# Every case uses the analyst's model and asks for one number: the **return** on TV, the sales
+# that each unit of its spend brings. The true return is always 2.
+
+# %%
+tv = Channel("tv", roi=2, budget=0.06, pattern="flighted")
+
+
+def returns(table, channels=("tv",), controls=(), **options):
+    """Posterior draws of each channel's return."""
+    data = load(table, "date", "sales", list(channels), ["price", "promotion", *controls], value=1)
+    fitted = model.fit(data, seed=seed, draws=750, **options)
+    run.require(fitted.fit)
+    return pd.DataFrame(attribution.returns(fitted)[0], columns=list(channels))
+
+
+def compare(name, title, cases):
+    """Show the estimate that goes wrong above its remedies."""
+    rows = stan.summarise({label: np.asarray(draws) for label, draws in cases.items()})
+    figure, (ax,) = plot.panels(1, title, height=0.7 + 0.4 * len(cases))
+    plot.intervals(ax, rows, [plot.OTHER] + [plot.MODEL] * (len(cases) - 1), truth=2)
+    ax.set(
+        xlabel="return (money per unit of money), with 90% interval; dashed: truth", xlim=(0, None)
+    )
+    run.figure(figure, name, f"{title}: the estimated return before and after the remedy.")
+    say(
+        " ".join(
+            f"{x.Index}: {x.mean:.1f} ({x.low:.1f} to {x.high:.1f})." for x in rows.itertuples()
+        )
+    )
+
+
+# %% [markdown]
+# ## Spend that follows demand
+#
+# A good marketer spends more when customers are already interested. Sales and spend then rise
+# together whether or not the advertising works. Demand is a **confounder**, and it moves too
+# quickly for a trend or a cycle to catch.
+
+# %%
+chasing = business.simulate(
+    [replace(tv, pattern="demand", variation=0.3)], seed, hidden_demand=0.06
+)
+confounded = returns(chasing.table)["tv"]
+
+# %% [markdown]
+# **Remedy:** measure the demand, and add it as a control. Here that is search interest in the
+# whole product category, which our own advertising does not move.
+
+# %%
+controlled = returns(chasing.table, controls=["search_interest"])["tv"]
+cases = {"Demand left out": confounded, "Demand as a control": controlled}
+compare("demand", "Spend that follows demand", cases)
+
+# %% [markdown]
+# No diagnostic warns of this. The sampler converges and the interval looks precise, because a
+# posterior only expresses doubt within the model.
+#
+# ## Channels that move together
+#
+# Radio always runs with TV, in the same proportion, and sells nothing. The data show what the
+# two do together, and cannot say which of them did it.
+
+# %%
+radio = Channel("radio", roi=0, budget=0.06, pattern="tv", variation=0.02)
+together = returns(business.simulate([tv, radio], seed).table, ["tv", "radio"])
+say(
+    f"The two returns have a posterior correlation of {together.corr().iloc[0, 1]:.2f}. Their sum "
+    f"has a standard deviation of {together.sum(axis=1).std():.2f}, and TV's alone "
+    f"{together['tv'].std():.2f}."
+)
+
+# %% [markdown]
+# **Remedy:** report only their sum, and from now on schedule them apart.
+
+# %%
+apart = returns(
+    business.simulate([tv, replace(radio, pattern="flighted")], seed).table, ["tv", "radio"]
+)
+cases = {
+    "TV, run with radio": together["tv"],
+    "TV plus radio": together.sum(axis=1),
+    "TV, run apart": apart["tv"],
+}
+compare("together", "Channels that move together", cases)
+
+# %% [markdown]
+# ## A flexible trend that absorbs the effect
+#
+# This brand campaign works slowly, with a half-life of six weeks. An analyst wants a baseline
+# that can follow anything, and gives every month a level of its own. The months can then
+# explain whatever the campaign did.
+
+# %%
+slow = business.simulate([replace(tv, half_life=6)], seed, weeks=104, noise=0.02).table
+slow["month"] = slow["date"].dt.strftime("month %Y%m")
+absorbed = returns(slow, controls=["month"])["tv"]
+
+# %% [markdown]
+# **Remedy:** keep the baseline slower than the effects that you want to measure, and tell the
+# model what you know about how long they last.
+
+# %%
+smooth = returns(slow, priors={"tv": {"half_life": [2, 12]}})["tv"]
+cases = {"A level for every month": absorbed, "Smooth trend, slow prior": smooth}
+compare("trend", "A flexible trend that absorbs the effect", cases)
+
+# %% [markdown]
+# ## Too little history
+#
+# Spend follows the season here. With half a year of data, the model has seen each season at
+# most once, so it cannot tell the season from the advertising.
+
+# %%
+seasonal = business.simulate(
+    [replace(tv, pattern="seasonal", variation=0.2)], seed, weeks=208
+).table
+half_year = returns(seasonal[-26:])["tv"]
+
+# %% [markdown]
+# **Remedy:** get at least two years. Until then, treat the answer as mostly prior.
+
+# %%
+cases = {"26 weeks": half_year, "208 weeks": returns(seasonal)["tv"]}
+compare("history", "Too little history", cases)
+
+# %% [markdown]
+# ## A lift test repairs the estimate
+#
+# Return to the first business, and suppose that demand cannot be measured. An experiment can
+# still find the effect: withhold TV from randomly chosen regions for a time, and compare. We
+# simulate the result of such a **lift test** over half a year, with a standard error of 5%.
+
+# %%
+window = chasing.table["date"][100:126]
+paused = chasing.spend.copy()
+paused[window.index + business.RUN_IN] = 0
+true_lift = (chasing.sales(chasing.spend) - chasing.sales(paused))[chasing.observed].sum()
+
+
+def lift_test(precision):
+    sd = precision * true_lift
+    measured = np.random.default_rng(seed).normal(true_lift, sd)
+    return {"channel": "tv", "start": window.min(), "end": window.max(), "lift": measured, "sd": sd}
+
+
+# %%
+tested = returns(chasing.table, lift_tests=[lift_test(0.05)])["tv"]
+compare("lift_test", "A lift test", {"Demand left out": confounded, "With a lift test": tested})
+
+# %% [markdown]
+# The test enters the likelihood beside the weekly data, which still pull the other way. The
+# estimate is a compromise, so only a precise test overrules a strong confounder.
+#
+# ## Summary
+#
+# | Trouble | Sign | Remedy |
+# |---|---|---|
+# | Spend follows demand | None in the fit | A control, or an experiment |
+# | Channels move together | Wide intervals that trade off | Report the sum; vary them apart |
+# | Too flexible a baseline | The return moves with the baseline | A smoother baseline |
+# | Too little history | The posterior resembles the prior | More years |
+#
+# Each case is one simulated data set. Change `seed` to see how much the numbers move.
+#
+# ## Exercises
+#
+# **1.** Repeat the lift test with a standard error of 40%. How much does it repair?
+
+# %% tags=["solution"]
+vague = returns(chasing.table, lift_tests=[lift_test(0.4)])["tv"]
+say(
+    f"The return goes from {confounded.mean():.1f} to {vague.mean():.1f}; the "
+    f"precise test gave {tested.mean():.1f}."
+)
+
+# %% [markdown]
+# **2.** Not every control helps. Add site visits, which are sales plus a little noise, to a
+# business with no confounder. What happens to the return, and why?
+
+# %% tags=["solution"]
+visited = business.simulate([tv], seed).table
+visited["visits"] = visited["sales"] * np.random.default_rng(seed).normal(1, 0.01, len(visited))
+say(
+    f"The return is {returns(visited, controls=['visits'])['tv'].mean():.1f}. Advertising works "
+    "through visits, so holding them fixed hides its effect."
+)
+
+# %% [markdown]
+# **3.** For the channels that move together, suppose that earlier studies put radio's return
+# between 0.01 and 0.3. Refit with that prior. What does the answer for TV now rest on?
+
+# %% tags=["solution"]
+table = business.simulate([tv, radio], seed).table
+informed = returns(table, ["tv", "radio"], priors={"radio": {"roi": [0.01, 0.3]}})
+show(
+    stan.summarise({name: x.to_numpy() for name, x in informed.items()})[["mean", "low", "high"]], 2
+)
+say("The data give the sum and the prior gives the split. A wrong prior makes TV wrong.")

@@ -1,0 +1,184 @@
+"""The same table, saved in the ways that people save it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mmmlab import demands, storage
+from mmmlab.errors import InputError
+from mmmlab.files import numbers
+from mmmlab.mmm.data import load
+
+rng = np.random.default_rng(0)
+CLEAN = pd.DataFrame(
+    {
+        "date": pd.date_range("2023-01-02", periods=30, freq="7D"),
+        "sales": rng.uniform(1e6, 2e7, 30).round(2),
+        "tv": (rng.uniform(1e3, 1e5, 30) * (rng.random(30) < 0.7)).round(2),
+        "price": rng.normal(0, 1, 30).round(2),
+    }
+)
+
+
+def lines(separator=",", date="%Y-%m-%d", number=str, names=CLEAN.columns):
+    rows = [[f"{x.date:{date}}", *map(number, x[1:])] for x in CLEAN.itertuples(index=False)]
+    return [separator.join(row) for row in [names, *rows]]
+
+
+def read(tmp_path, rows, encoding="utf-8", names=("date", "sales", "tv", "price"), **options):
+    path = tmp_path / "file.csv"
+    path.write_bytes("\r\n".join(rows).encode(encoding))
+    return load(path, names[0], names[1], [names[2]], [names[3]], **options)
+
+
+def assert_clean(data):
+    assert list(data.dates) == list(CLEAN["date"])
+    found = np.column_stack([data.sales, data.spend, data.controls])
+    np.testing.assert_allclose(found, CLEAN[["sales", "tv", "price"]])
+
+
+def german(x):
+    return f"{x:,.2f}".translate(str.maketrans(",.", ".,"))
+
+
+SAME = {
+    "tabs": lines("\t"),
+    "decimal commas": lines(";", "%d.%m.%Y", german),
+    "spaces between thousands": lines(";", number=lambda x: german(x).replace(".", "\u202f")),
+    "currency and grouping": lines(number=lambda x: f'"${x:,.2f}"' if x else " - "),
+    "accounting negatives": lines(number=lambda x: f"({-x})" if x < 0 else str(x)),
+    "month first": lines(date="%m/%d/%y"),
+    "day first": lines(date="%d/%m/%Y"),
+    "month names": lines(";", date="%b %d, %Y"),
+    "Japanese dates": lines(date="%Y年%m月%d日"),
+    "year-weeks": lines(date="%G-W%V"),
+    "bare year-weeks": lines(date="%G%V"),
+    "times": lines(date="%Y-%m-%dT00:00:00+09:00"),
+    "title and total": ["Report", "Exported,2024-01-05", "", *lines(), "Total,1,2,3", "Source: us"],
+    "unlabelled total": [*lines(), f",{CLEAN['sales'].sum()},{CLEAN['tv'].sum()},"],
+    "units row": [lines()[0], ",EUR,EUR,index", *lines()[1:]],
+    "newest first": [lines()[0], *lines()[:0:-1]],
+    "header case": lines(names=["Date ", " SALES", "TV", "Price"]),
+    "future rows": [*lines(), "2023-07-31,,500,", "2023-08-07,,,"],
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_forms_give_the_clean_table(tmp_path, form):
+    assert_clean(read(tmp_path, SAME[form]))
+
+
+@pytest.mark.parametrize("encoding", ["cp932", "utf-16", "utf-8-sig"])
+def test_japanese_headers(tmp_path, encoding):
+    names = ["日付", "売上", "テレビ広告費", "価格"]
+    assert_clean(read(tmp_path, lines(names=names), encoding, names))
+
+
+@pytest.mark.parametrize("sign", "£€")
+def test_western_windows_files(tmp_path, sign):
+    names = ["Date", "Umsätze", "Télé", "price"]
+    assert_clean(read(tmp_path, lines(number=f"{sign}{{}}".format, names=names), "cp1252", names))
+    assert_clean(read(tmp_path, lines(number=f"{sign}{{}}".format), "cp1252"))
+
+
+def test_workbooks_and_data_frames(tmp_path):
+    CLEAN.to_excel(tmp_path / "file.xlsx", startrow=2)
+    for source in tmp_path / "file.xlsx", CLEAN, CLEAN.set_index("date"):
+        assert_clean(load(source, None, "sales", ["t*"], ["price"]))
+
+
+def changed(row, text):
+    rows = lines()
+    rows[row - 1 : row] = [text] if text else []
+    return rows
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (changed(5, None), "Rows 4 and 5, column 'date'.*missing weeks"),
+        (changed(5, "2023-01-16,1,1,1"), "Rows 4 and 5, column 'date': 2023-01-16 appears 2 times"),
+        (changed(5, "2023-01-23,1,-1,1"), "Row 5, column 'tv': -1 is negative"),
+        (changed(5, "2023-01-23,1,,1"), "Row 5, column 'tv' is blank"),
+        (changed(5, "2023-01-23,,1,1"), "Row 5, column 'sales' is blank"),
+        (changed(5, "2023-01-23,1,1,#REF!"), "Row 5, column 'price': '#REF!' is not a number"),
+        (changed(5, "soon,1,1,1"), "Row 5, column 'date': 'soon' is not a date"),
+        (changed(31, ",1,1,1"), "Row 31, column 'date'"),
+        (changed(5, "2023-01-23,1,234,1,1"), "Row 5 has 5 fields"),
+        (changed(1, "date,sales,tvs,price"), "no column 'tv'. Did you mean 'tvs'"),
+        (changed(1, "date,sales,tv,tv"), "Two columns are named 'tv'"),
+        (lines(";", number=lambda x: f"{1 + abs(x) % 9:.3f}"), "could be .* Set `decimal`"),
+        ([lines()[0], *(f"{1990 + i},1{i},1,1" for i in range(30))], "annual"),
+        (lines()[:9], "8 weeks of sales"),
+        (lines()[:1], "no rows"),
+        (["a,b"] * 10_001, "limit of 10,000 rows"),
+    ],
+)
+def test_refusals_name_the_cause(tmp_path, rows, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, rows)
+
+
+def test_ambiguous_dates_name_the_parameter_that_settles_them():
+    table = pd.DataFrame(
+        {"day": [f"{m:02}/01/{y}" for y in (21, 22) for m in range(1, 13)], "x": range(24)}
+    )
+    assert demands.read(table).frequency == "month"  # no other reading is regular
+    table["day"] = [f"{d:02}/01/21" for d in range(1, 25)]
+    assert demands.read(table).frequency == "day"
+    with pytest.raises(InputError, match="Set `date_format`"):
+        demands.read(table[:12])
+
+
+def test_controls_are_coded_merged_or_dropped():
+    table = CLEAN.assign(copy=CLEAN["price"], flat=1, event=["na"] * 28 + ["Sale", "sale"])
+    data = load(table, "date", "sales", ["tv"], ["price", "copy", "flat", "event"])
+    assert list(data.controls) == ["price", "event=sale"]
+    assert data.controls["event=sale"].sum() == 2
+    assert "'price' and 'copy' are identical" in " ".join(data.notes)
+
+
+def test_value_and_prices_put_both_sides_in_money():
+    data = load(
+        CLEAN.assign(worth=2.5), "date", "sales", ["tv"], value="worth", prices={"tv": "1e2"}
+    )
+    assert data.value == pytest.approx(2.5)
+    np.testing.assert_allclose(data.spend["tv"], 100 * CLEAN["tv"])
+
+
+@given(st.integers(-(10**13), 10**13))
+def test_a_formatted_number_reads_back(cents):
+    assert numbers.readings(f"{cents / 100:,.2f}") == {".": cents / 100}
+    assert numbers.readings(german(cents / 100) + " €") == {",": cents / 100}
+
+
+def test_lakh_grouping():
+    assert numbers.readings(" 5,54,97,076.1 ") == {".": 55497076.1}
+
+
+@pytest.mark.parametrize("small", ["<1", "1 未満", "Weniger als 1"])
+def test_trends_export(tmp_path, small):
+    rows = [f"{d:%Y-%m-%d},{50 + i},{small if i % 2 else 2}" for i, d in enumerate(CLEAN["date"])]
+    path = tmp_path / "multiTimeline.csv"
+    path.write_text(
+        "\n".join(["カテゴリ: すべて", "", "週,茶: (日本),珈琲: (日本)", *rows]), "utf-8"
+    )
+    assert demands.read(path, "珈琲").values.iloc[:2].tolist() == [2, 0.5]
+    with pytest.raises(InputError, match="Set `keyword` to one of: 茶, 珈琲"):
+        demands.read(path)
+
+
+def test_demand_cautions():
+    values = demands.synthetic().values
+    assert not demands.Demand("", values).cautions()
+    spiked, partial = values.copy(), values.copy()
+    spiked.iloc[100], partial.iloc[-1] = 400, 15
+    for series, word in [(spiked, "spike"), (partial, "partial"), (values[:52], "too short")]:
+        assert word in " ".join(demands.Demand("", series).cautions())
+
+
+def test_names_stay_text_in_a_spreadsheet(tmp_path):
+    storage.write_csv(tmp_path / "x.csv", pd.DataFrame({"=a": ["=1+1", "テレビ"], "n": [-1, 2]}))
+    assert (tmp_path / "x.csv").read_text("utf-8") == "\ufeff'=a,n\n'=1+1,-1\nテレビ,2\n"

@@ -1,0 +1,256 @@
+"""The planner against closed forms, another solver and its own promises."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import optimize
+
+from mmmlab import optimise
+from mmmlab.errors import InputError, NotConverged
+from mmmlab.mmm import attribution, design, forecast
+from mmmlab.mmm.response import Response
+from mmmlab.planning import feasible, horizon, planner, support
+
+FREE = {"*": {"extrapolate": True}}
+
+
+def simple_market(example, effect, saturation, baseline, power):
+    """One draw, no carry-over and no noise, over four weeks."""
+    data = replace(example, spend=example.spend.iloc[:, : len(effect)])
+    span = horizon.Horizon(replace(data, future_spend=data.spend[:0]), 0, 4)
+    weights, one = np.tile(np.eye(span.lags)[0], (1, len(effect), 1)), np.ones((1, 1))
+    shape = np.ones((1, len(effect)))
+    response = Response(
+        weights, np.array([saturation]), shape, np.array([effect]), power * one, 0.01 * one, 0 * one
+    )
+    level = np.r_[baseline, np.zeros(span.lags - 1)][None]
+    return horizon.Market(span, response, level, 1.0, np.ones((4, len(effect))))
+
+
+def best(market, budget):
+    size = market.prices.size
+    found = optimise.maximise(
+        market.objective(budget), optimise.unlimited(size), np.ones(size) / size
+    )
+    return budget * horizon.unflatten(found.shares, market.horizon)
+
+
+def test_no_carry_over_has_a_closed_form(example):
+    # Equal slopes of k·e·x/(x + s) give x + s proportional to sqrt(k·e·s).
+    effect, saturation, demand = (
+        np.array([0.3, 0.2]),
+        np.array([50.0, 20.0]),
+        np.array([1, 1.2, 1.5, 0.9]),
+    )
+    root = np.sqrt(np.outer(demand, effect * saturation))
+    expected = root / root.sum() * (600 + 4 * saturation.sum()) - saturation
+    found = best(simple_market(example, effect, saturation, np.log(demand), 1e-7), 600)
+    np.testing.assert_allclose(found, expected, rtol=1e-3)
+
+
+def test_one_additive_channel_is_spread_evenly(example):
+    found = best(simple_market(example, [0.3], [50.0], [0, 0.2, 0.5, -0.1], 1 - 1e-9), 100)
+    np.testing.assert_allclose(found, 25, rtol=1e-3)
+
+
+def test_constant_returns_go_to_the_best_cell(example):
+    found = best(simple_market(example, [1e6, 2e6], [1e9, 1e9], [0, 0.2, 0.5, 0.1], 1e-7), 100)
+    assert found[2, 1] == pytest.approx(100, rel=1e-5)
+
+
+@pytest.fixture(scope="module")
+def usual(fitted, verdict):
+    return planner.plan(fitted, verdict)
+
+
+def test_gradient_matches_finite_differences(fitted, verdict):
+    limits = {"tv": {"price": {"2025-01-13": 1.5}}}
+    found = planner.plan(fitted, verdict, start="2025-01-06", weeks=4, limits=limits)
+    market, plan = found.problem.seen, found.spend.to_numpy() + 100
+    steps = np.eye(plan.size).reshape(-1, *plan.shape)
+    slopes = [(market.added(plan + step)[0] - market.added(plan - step)[0]) / 2 for step in steps]
+    np.testing.assert_allclose(market.added(plan)[1].ravel(), slopes, rtol=1e-5)
+
+
+def test_sales_match_the_fitted_function_over_the_whole_series(fitted, usual):
+    span, draws = usual.problem.horizon, fitted.spaced(planner.DRAWS)
+    future = span.usual.to_numpy().copy()
+    future[:13] = usual.spend
+    response = fitted.response[draws]
+    stock = response.stock(design.with_run_in(fitted.data, np.vstack([fitted.data.spend, future])))
+    np.testing.assert_allclose(stock[..., :156], attribution.history(fitted, draws)[2])
+    media = response.channels(stock[..., 156:]).sum(axis=0)
+    expected = response.expected(forecast.baseline(fitted, draws, len(future)), media)[0]
+    np.testing.assert_allclose(
+        usual.problem.seen.sales(usual.spend.to_numpy()), fitted.design.mean_sales * expected
+    )
+
+
+def test_the_gap_bounds_an_independent_solver(fitted, verdict):
+    found = planner.plan(fitted, verdict, 2e5, weeks=3, limits=FREE)
+    market = found.problem.seen
+    other = optimize.minimize(
+        lambda x: -market.added(2e5 * x.reshape(3, 5))[0] / 2e5,
+        np.full(15, 1 / 15),
+        method="SLSQP",
+        bounds=optimize.Bounds(0, 1),
+        constraints=optimize.LinearConstraint(np.ones(15), 1, 1),
+        options={"ftol": 1e-12},
+    )
+    ours = market.added(found.spend.to_numpy())[0]
+    assert -other.fun * 2e5 <= ours * (1 + found.gap + 1e-9) and found.gap <= 1e-4
+    np.testing.assert_allclose(found.spend / 2e5, other.x.reshape(3, 5), atol=0.005)
+
+
+@given(st.floats(0.001, 0.999), st.floats(0.01, 0.9), st.floats(-3, 2), st.floats(0.01, 20))
+def test_sales_are_concave_for_any_draw(power, lowest, baseline, effect):
+    numbers = [np.full((1, 1), x) for x in (1, 1, effect, power, lowest, 0.2)]
+    response = Response(np.ones((1, 1, 1)), *numbers)
+    media = response.channels(np.linspace(0, 3, 200)[None, None])[0]
+    assert np.diff(response.expected(np.array([[baseline]]), media)[0], 2).max() < 1e-9
+
+
+@pytest.mark.parametrize("factor", [1e-6, 1e6])
+def test_the_unit_of_money_changes_no_share(fitted, verdict, usual, factor):
+    data = replace(fitted.data, spend=fitted.data.spend * factor, sales=fitted.data.sales * factor)
+    layout = replace(fitted.design, mean_sales=fitted.design.mean_sales * factor)
+    found = planner.plan(replace(fitted, data=data, design=layout), verdict)
+    np.testing.assert_allclose(found.spend / found.budget, usual.spend / usual.budget, atol=1e-5)
+
+
+@settings(max_examples=8)
+@given(st.floats(6e5, 1.5e6), st.floats(0, 3e4), st.floats(0, 1e5))
+def test_limits_hold(fitted, verdict, budget, weekly, committed):
+    limits = {
+        "search": {"weekly_max": weekly, "blackout": "2025-01-08..2025-01-14"},
+        "print": {"max": 0},
+        "radio": {"committed": {"2025-02-03": committed}, "monthly_min": 5e3},
+        "all": {"weekly_max": 2e5},
+    }
+    found = planner.plan(fitted, verdict, budget, limits=limits)
+    spend, cent = found.spend, 0.5
+    assert (
+        spend.sum(axis=None) == pytest.approx(budget)
+        and spend.min(axis=None) >= 0
+        and found.gap <= 1e-4
+    )
+    assert (
+        spend["search"].max() <= weekly + cent
+        and not spend["search"]["2025-01-06":"2025-01-13"].any()
+    )
+    assert not spend["print"].any() and spend.loc["2025-02-03", "radio"] >= committed - cent
+    assert (
+        spend["radio"].resample("MS").sum().min() >= 5e3 - cent
+        and spend.sum(axis=1).max() <= 2e5 + cent
+    )
+
+
+def test_a_dear_week_gets_less(fitted, verdict, usual):
+    found = planner.plan(fitted, verdict, limits={"search": {"price": {"2025-02-03": 3}}})
+    assert found.spend.loc["2025-02-03", "search"] < 0.5 * usual.spend.loc["2025-02-03", "search"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (
+            {"limits": {"tv": {"min": 5e4, "weekly_max": 1e3}, "radio": {"max": 9}}},
+            "hold: tv: min of 50,000; tv: weekly_max of 1,000.$",
+        ),
+        (
+            {"limits": {"tv": {"blackout": ["2025-01-06"], "committed": {"2025-01-06": 5}}}},
+            "blackout.*committed",
+        ),
+        ({"budget": 10, "limits": {"tv": {"min": 20}}}, "at least 20, more than the budget"),
+        ({"limits": {"tv": {"blackout": ["2024-01-06"]}}}, "not within the plan"),
+        ({"limits": {"tv": {"weekly_cap": 1}}}, "Did you mean 'weekly_max'"),
+        ({"start": "2024-06-03"}, "after the data"),
+        ({"weeks": 200}, "cannot see further"),
+        ({"budget": -1}, "negative"),
+    ],
+)
+def test_refusals_name_the_clash(fitted, verdict, options, message):
+    with pytest.raises(InputError, match=message):
+        planner.plan(fitted, verdict, **options)
+
+
+def test_the_largest_budget_named_does_fit(fitted, verdict):
+    with pytest.raises(feasible.TooLarge) as refusal:
+        planner.plan(fitted, verdict, 1e9)
+    assert planner.plan(fitted, verdict, refusal.value.largest).gap <= 1e-4
+    with pytest.raises(feasible.TooLarge):
+        planner.plan(fitted, verdict, refusal.value.largest * 1.001)
+
+
+def test_a_budget_of_zero(fitted, verdict):
+    found = planner.plan(fitted, verdict, 0)
+    assert not found.spend.any(axis=None) and found.gap == 0
+    assert not planner.gains(found, planner.rivals(found))["mean"].any()
+
+
+def with_spend(fitted, channel, rows, amount):
+    spend = fitted.data.spend.copy()
+    spend.iloc[rows, spend.columns.get_loc(channel)] = amount
+    return replace(fitted, data=replace(fitted.data, spend=spend))
+
+
+def test_a_burst_in_the_last_week_crowds_out_the_first(fitted, verdict):
+    quiet, burst = (planner.plan(with_spend(fitted, "search", -1, x), verdict) for x in (0, 3e5))
+    assert burst.spend["search"].iloc[0] < 0.5 * quiet.spend["search"].iloc[0]
+
+
+def test_a_stopped_channel_gets_only_what_is_asked(fitted, verdict):
+    stopped = with_spend(fitted, "search", slice(-20, None), 0)
+    assert not planner.plan(stopped, verdict).spend["search"].any()
+    asked = planner.plan(stopped, verdict, limits={"search": {"min": 1e4}})
+    assert asked.spend["search"].sum() == pytest.approx(1e4, abs=0.5)
+    assert support.dormant((np.arange(156) % 52 < 4) * 1.0, "week") is None  # runs once a year
+
+
+def test_a_silent_channel_keeps_its_share(fitted, verdict):
+    found, recent = (
+        planner.plan(fitted, replace(verdict, silent=("print",))),
+        fitted.data.spend[-52:].sum(),
+    )
+    assert found.spend["print"].sum() / found.budget == pytest.approx(
+        recent["print"] / recent.sum()
+    )
+
+
+def test_future_rows_are_the_users_own_plan(fitted, verdict):
+    data = fitted.data
+    future = pd.DataFrame(1e4, pd.date_range("2024-12-30", periods=6, freq="7D"), data.channels)
+    found = planner.plan(replace(fitted, data=replace(data, future_spend=future)), verdict)
+    assert found.budget == 3e5 and len(found.spend) == 6
+    gains = planner.gains(found, planner.rivals(found)).xs("in all", level="when")
+    assert gains.index[0] == "your own plan" and (gains["mean"] > 0).all()
+
+
+def test_an_s_shape_has_no_bound(fitted, verdict):
+    chosen = fitted.priors.copy()
+    chosen.loc["tv", ["shape_low", "shape_high"]] = 1.5, 3
+    fit = replace(
+        fitted.fit,
+        draws=fitted.fit.draws | {"log_shape": np.full((4, 1000, 1), 0.7)},
+        counted=("share",),
+    )
+    found = planner.plan(
+        replace(fitted, priors=chosen, fit=replace(fit, sampled=("share",))), verdict
+    )
+    assert found.gap is None and found.spend.sum(axis=None) == pytest.approx(found.budget)
+
+
+def test_an_unconverged_search_is_never_a_plan(fitted, verdict, monkeypatch):
+    monkeypatch.setattr(optimise, "MAX_STEPS", 1)
+    with pytest.raises(NotConverged):
+        planner.plan(fitted, verdict)
+
+
+def test_the_most_profitable_budget_of_a_square_root():
+    budgets = np.linspace(0, 100, 21)
+    curve = pd.DataFrame({"mean": 20 * np.sqrt(budgets)}, budgets)
+    assert planner.most_profitable(curve, 0.5) == pytest.approx(25, abs=1)
