@@ -54,6 +54,8 @@ data {
 
   vector<lower=0>[C] unit;                 // scale of raw_effect; changes speed, not the answer
   vector<lower=0, upper=1>[C] pinned;      // 1 where a test or a prior says more than the data
+  matrix[C, C] together;                   // 1 for each pair in a group that moves as one
+  vector<lower=0, upper=1>[C] first;       // 1 for the first channel of each such group
   int<lower=0, upper=1> keep_fitted;       // 1 writes out every period's fitted sales
 }
 transformed data {
@@ -104,10 +106,15 @@ transformed parameters {
     vector[C] level = (average * response)';
     vector[C] spread = sqrt((average * (response .* response))' - 0.99 * square(level));
     vector[C] scale = (1 - pinned) .* spread + pinned .* level;
-    effect = unit .* log1p_exp(raw_effect) ./ scale;
+    // Of channels that move as one, the data see only the total. The first one's raw_effect
+    // stands for that, and the others' for the logits of the split.
+    vector[C] total = together * (first .* log1p_exp(raw_effect));
+    vector[C] odds = exp((1 - first) .* raw_effect);
+    effect = unit .* total .* odds ./ (together * odds) ./ scale;
     real inflation = 1 + bend * dot_product(effect, level);
     share = effect .* level / inflation;
-    jacobian += sum(log(level ./ scale) - log1p_exp(-raw_effect)) - (C + 1) * log(inflation);
+    jacobian += sum(log(share)) - log(inflation)
+                - dot_product(first, log(total) + log1p_exp(-raw_effect));
 
     vector[T] growth = 1 + response * (bend * effect);
     vector[T] powered = exp(rep_vector(power, T) .* log_sales);

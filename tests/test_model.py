@@ -120,7 +120,7 @@ def test_log_density_and_gradient_match_a_dense_model(example):
         ours = program.log_prob(x | {"log_peak": [], "log_shape": []}, data, sig_figs=12).iloc[0]
         gaps.append(ours["lp__"] - dense(x))
         slope = (dense(x | {"atanh_rho": x["atanh_rho"] + 1e-5}) - dense(x)) / 1e-5
-        assert ours["atanh_rho"] == pytest.approx(slope, abs=0.1)
+        assert ours["g_atanh_rho"] == pytest.approx(slope, abs=0.1)
     assert np.ptp(gaps) < 0.1  # Stan drops the priors' constants
 
 

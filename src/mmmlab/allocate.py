@@ -86,7 +86,7 @@ def diminishing_returns(
         cells, weekly = parts(shares)
         pairs = elasticity[:, :, None] * (np.eye(shape[1]) - elasticity[:, None, :])
         blocks = np.einsum("dw,dij->wij", weekly, pairs) / (cells[:, :, None] * cells[:, None, :])
-        return sparse.block_diag(list(blocks))
+        return sparse.block_diag([sparse.coo_array(block) for block in blocks])
 
     start = closed_form(1, unit_sales.mean(axis=0), elasticity.mean(axis=0)).ravel()
     best = optimise.maximise(

@@ -84,10 +84,15 @@ def _text_rows(raw: bytes, encoding: str | None) -> tuple[Rows, str]:
         raise InputError(f"The file cannot be read as a table: {error}.") from None
 
 
+def _is_number(cell: object) -> bool:
+    """A dash stands for zero among values, but also for "no unit" in a row of units."""
+    return bool(numbers.readings(cell)) and numbers.tidy(cell) != "-"
+
+
 def _header(rows: dict[int, list[object]]) -> tuple[int, int]:
     """The row numbers of the column names and of the first values, past any title."""
     top = dict(itertools.islice(rows.items(), _SEARCHED))
-    counts = {n: sum(bool(numbers.readings(cell)) for cell in row) for n, row in top.items()}
+    counts = {n: sum(map(_is_number, row)) for n, row in top.items()}
     enough = max(2, 0.6 * median(counts.values()))
     has_values = {n: counts[n] >= enough or bool(_dated([row])) for n, row in top.items()}
     runs = [list(run) for values, run in itertools.groupby(top, has_values.get) if values]

@@ -11,8 +11,9 @@ import pandas as pd
 from mmmlab.errors import InputError
 
 BLANKS = {"", "na", "n/a", "nan", "null", "none", "#n/a"}
+# In Shift-JIS, the yen sign's byte reads as a backslash and the pound sign's as a bracket.
 _CURRENCY = (
-    r"[A-Z]{0,2}[$€£¥₹₩₽₺₪฿₫₱\\]|円|元|kr\.?|zł|Kč|руб\.?|Rs\.?|"
+    r"[A-Z]{0,2}[$€£¥₹₩₽₺₪฿₫₱\\」]|円|元|kr\.?|zł|Kč|руб\.?|Rs\.?|"
     "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|RUB|KRW|SGD|HKD|ZAR"
 )
 _SIGN = re.compile(_CURRENCY)

@@ -35,7 +35,7 @@ def future_controls(data: Data, count: int) -> pd.DataFrame:
         if _one_off(values.to_numpy(), YEAR[data.frequency]):
             default[name] = 0.0
     given = data.future_controls.iloc[:count]
-    return given.set_axis(default.index[: len(given)]).reindex(default.index).fillna(default)
+    return given.set_axis(default.index[: len(given)]).reindex_like(default).fillna(default)
 
 
 def future_spend(data: Data, count: int) -> pd.DataFrame:

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pandas as pd
+from scipy.sparse.csgraph import connected_components
 
 from mmmlab import periods
-from mmmlab.mmm import design, priors, response
+from mmmlab.mmm import design, prefit, priors, response
 from mmmlab.mmm.data import Data
 from mmmlab.mmm.lift import LiftTest
 
@@ -19,6 +20,16 @@ def _patterns(lags: int, peaks: np.ndarray) -> np.ndarray:
     _, sizes, patterns = np.linalg.svd(np.vstack(curves), full_matrices=False)
     patterns = patterns[sizes > 1e-5 * sizes[0]]
     return patterns * np.sign(patterns[:, :1])
+
+
+def _together(responses: np.ndarray, baseline: np.ndarray, pinned: np.ndarray) -> np.ndarray:
+    """1 for the pairs in each group of channels whose ups and downs, beyond the baseline, agree."""
+    q = prefit.projection(baseline)
+    own = responses - responses.mean(axis=0)
+    own = np.where(pinned, 0, own - q @ (q.T @ own))
+    own /= np.linalg.norm(own, axis=0) + 1e-9
+    group = connected_components(own.T @ own > 0.85)[1]
+    return (group[:, None] == group).astype(float)
 
 
 def stan_data(
@@ -48,6 +59,7 @@ def stan_data(
     columns, fixed = plan.columns(data, data.dates, data.controls), plan.fixed_variances(data)
     variation = np.sqrt(rough.var(axis=0) / rough.mean(axis=0) ** 2 + 0.01)
     pinned = (own_sd < 0.2) | beliefs.index.isin([test.channel for test in tests])
+    together = _together(rough, columns, pinned)
     is_shaped, is_delayed = beliefs["shape_low"].notna(), beliefs["peak_low"].notna()
     return {
         "T": len(sales),
@@ -86,7 +98,9 @@ def stan_data(
             [design.TREND_LENGTH_SD, design.CYCLE_LENGTH[1]],
         ],
         "noise_prior": [np.log(0.3 * sales.std()), 1],
-        "unit": share * np.where(pinned, 1, variation),
+        "unit": together @ (share * np.where(pinned, 1, variation)),
+        "together": together,
+        "first": (together.argmax(axis=1) == np.arange(len(active))).astype(float),
         "pinned": pinned.astype(float),
         "keep_fitted": 0,
     }

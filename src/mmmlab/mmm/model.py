@@ -84,10 +84,12 @@ def _peak(data: dict, file: str) -> tuple[dict, np.ndarray]:
     size = np.logaddexp(0, peak["raw_effect"])
     sd = -np.expm1(-size) * np.sqrt(np.diag(covariance)[: data["C"]])
     drowned = np.exp(peak["log_noise_sd"]) / np.sqrt(data["T"]) / data["unit"]
-    rescale = sd * np.clip(5 * drowned**2, 1.5, 15)
+    rescale = data["together"] @ (data["first"] * sd * np.clip(5 * drowned**2, 1.5, 15))
     cmdstanpy.write_stan_json(file, data | {"unit": data["unit"] * rescale})
     raw = size / rescale + np.log(-np.expm1(-size / rescale))
-    return stan.mode("mmm", file, peak | {"raw_effect": raw})
+    return stan.mode(
+        "mmm", file, peak | {"raw_effect": np.where(data["first"], raw, peak["raw_effect"])}
+    )
 
 
 def _starts(peak: dict, covariance: np.ndarray, seed: int) -> list[dict]:

@@ -18,7 +18,7 @@ def max_outliers(data: Data) -> int:
     return min(20, max(2, len(data.sales) // 20))
 
 
-def _projection(columns: np.ndarray) -> np.ndarray:
+def projection(columns: np.ndarray) -> np.ndarray:
     """Q such that Q Q' y is a lightly penalised least-squares fit."""
     penalty = 0.1 * np.eye(columns.shape[1])
     return np.linalg.qr(np.vstack([columns, penalty]))[0][: len(columns)]
@@ -69,7 +69,7 @@ def _peaks(data: Data, y: np.ndarray, others: np.ndarray, room: int) -> list[cal
     )
     found: list[calendar.Peak] = []
     while len(found) < room:
-        q = _projection(others)
+        q = projection(others)
         residual, sd = _calm_residuals(q, y)
         yearly = years * residual @ candidates
         total = np.abs(yearly.sum(axis=0))
@@ -102,7 +102,7 @@ def _outliers(data: Data, others: np.ndarray, rows: list[int]) -> list[int]:
     threshold = -ndtri(0.02 / len(sales))
     while len(rows) < max_outliers(data) and others.shape[1] < 0.7 * len(sales):
         columns = np.column_stack([others, 100.0 * (np.arange(len(sales))[:, None] == rows)])
-        q = _projection(columns)
+        q = projection(columns)
         z = np.min([abs(r) / sd for r, sd in (_residuals(q, y) for y in scales)], axis=0)
         z /= np.sqrt(1.001 - (q**2).sum(axis=1))
         if z.max() < threshold:

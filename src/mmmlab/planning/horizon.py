@@ -177,7 +177,7 @@ class Market:
 
         def curvature(shares: np.ndarray) -> sparse.sparray:
             blocks = self._curvature(budget * unflatten(shares, self.horizon))
-            return sparse.block_diag(list(budget**2 * blocks))
+            return sparse.block_diag([sparse.coo_array(budget**2 * block) for block in blocks])
 
         return optimise.Objective(value, curvature)
 
