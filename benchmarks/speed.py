@@ -17,7 +17,8 @@ from mmmlab.mmm import attribution, checks, design, inputs, model, priors
 from mmmlab.mmm.data import Data, load
 from mmmlab.planning import planner as planning
 
-# The slower peers run once, to keep the whole benchmark within hours.
+# The slower peers run once, and on some of the data, to keep the benchmark near an hour.
+ALL_PEERS = {"simulated 101", "Robyn", "Meridian", "Retailer"}
 REPEATS = {"mmmlab": 3, "PyMC-Marketing": 2}
 LARGEST = 2600, 30, "week"
 
@@ -57,9 +58,8 @@ def beside_peers(folder: Path | None) -> pd.DataFrame:
                 [_facts(model.fit(load(**case.arguments()), seed=s).fit) for s in seeds("mmmlab")]
             )
         }
-        found |= {
-            peer: _row([peers.run(peer, case, s) for s in seeds(peer)]) for peer in peers.PEERS
-        }
+        rivals = list(peers.PEERS) if case.name in ALL_PEERS else ["PyMC-Marketing"]
+        found |= {peer: _row([peers.run(peer, case, s) for s in seeds(peer)]) for peer in rivals}
         ours = found["mmmlab"]["ESS per second"]
         for method, row in found.items():
             lead = None if method == "mmmlab" else round(ours / max(row["ESS per second"], 0.1), 1)

@@ -70,7 +70,7 @@ elif not (sales and channels):
     say("Nothing is fitted until `sales` and `channels` are set. The file has these columns:")
     show(starter.columns(cells))
     print(offer)
-    if run.out:
+    if run.out and not (run.out / "starter.yaml").exists():
         storage.write_text(run.out / "starter.yaml", offer)
     run.stop(
         f"Nothing is fitted until `sales` and `channels` are set. Start from this:\n\n{offer}\n"

@@ -93,7 +93,8 @@ say(
     f"A marginal return is the {'sales, in money,' if fitted.data.value else sold} that one more "
     f"unit of money on that channel would bring. A {span.unit} counts in the month of its date."
 )
-bullets([*verdict.cautions, *best.notes])
+caveats = ["The plan that ours is compared with may break your limits."] * bool(limits)
+bullets([*verdict.cautions, *best.notes, *caveats])
 
 # %% [markdown] tags=["new-page"]
 # ## The calendar
@@ -140,7 +141,7 @@ if share:
     )
     say(
         f"At {'a' if margin else 'an assumed'} margin of {share:.0%} of {sold}"
-        f"{'' if fitted.data.value else ', taken here to be money'}, the most profitable budget "
+        f"{'' if fitted.data.value else ' (taking that column to be money)'}, the most profitable budget "
         f"is about **{number(float(f'{profitable:.3g}'))}**.{edge}"
     )
 else:
@@ -163,5 +164,6 @@ else:
 # ## What the plan assumes
 #
 # Controls, and spend before and after the plan, come from the file's future rows where it has
-# them. Elsewhere they repeat the same period last year, with one-off events switched off. With
-# daily data, a week's spend is spread evenly over its days.
+# them. Elsewhere they repeat the same period last year, with one-off events switched off;
+# a control that has only ever risen, or fallen, stays at its last value. With daily data,
+# a week's spend is spread evenly over its days.

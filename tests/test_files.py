@@ -111,6 +111,7 @@ def changed(row, text):
         (changed(1, "date,sales,tv,tv"), "Two columns are named 'tv'"),
         (lines(";", number=lambda x: f"{1 + abs(x) % 9:.3f}"), "could be .* Set `decimal`"),
         ([lines()[0], *(f"{1990 + i},1{i},1,1" for i in range(30))], "annual"),
+        ([*lines(), "2023-07-31,-,1,1", "2023-08-07,0,1,1"], "Row 32, column 'sales'.*blank"),
         (lines()[:9], "8 weeks of sales"),
         (lines()[:1], "no rows"),
         (["a,b"] * 10_001, "limit of 10,000 rows"),
@@ -130,6 +131,18 @@ def test_ambiguous_dates_name_the_parameter_that_settles_them():
     assert demands.read(table).frequency == "day"
     with pytest.raises(InputError, match="Set `date_format`"):
         demands.read(table[:12])
+
+
+def test_a_date_format_goes_with_footnotes(tmp_path):
+    assert_clean(read(tmp_path, [*lines(date="%d|%m|%Y"), "Source: us"], date_format="%d|%m|%Y"))
+    with pytest.raises(InputError, match="not a form"):
+        read(tmp_path, lines(), date_format="%Q")
+
+
+@pytest.mark.parametrize("name", ["WeekEnding", "week_end", "w/e", "Week ending", "Calendar week"])
+def test_a_header_can_say_that_dates_end_their_weeks(name):
+    data = load(CLEAN.rename(columns={"date": name}), name, "sales", ["tv"])
+    assert data.dates_mark == ("start" if name == "Calendar week" else "end")
 
 
 def test_controls_are_coded_merged_or_dropped():

@@ -260,7 +260,9 @@ def test_holdout_beats_seasonal_naive(example):
 def test_future_controls_repeat_last_year_without_one_off_events(example):
     yearly = (np.arange(156) % 52 == 3) * 1.0
     data = replace(example, controls=example.controls.assign(once=np.eye(156)[110], yearly=yearly))
+    data.controls["store"] = 1.0 * (np.arange(156) > 135)
     future = forecast.future_controls(data, 13)
+    assert future["store"].all()
     assert future["price"].tolist() == example.controls["price"].iloc[-52:-39].tolist()
     assert not future["once"].any() and future["yearly"].tolist() == yearly[:13].tolist()
 

@@ -168,6 +168,7 @@ def test_a_dear_week_gets_less(fitted, verdict, usual):
         ({"budget": 10, "limits": {"tv": {"min": 20}}}, "at least 20, more than the budget"),
         ({"limits": {"tv": {"blackout": ["2024-01-06"]}}}, "not within the plan"),
         ({"limits": {"tv": {"weekly_cap": 1}}}, "Did you mean 'weekly_max'"),
+        ({"limits": {"tv": {"blackout": "2025-02"}}}, "must be a date such as"),
         ({"start": "2024-06-03"}, "after the data"),
         ({"weeks": 200}, "cannot see further"),
         ({"budget": -1}, "negative"),
@@ -226,6 +227,8 @@ def test_future_rows_are_the_users_own_plan(fitted, verdict):
     future = pd.DataFrame(1e4, pd.date_range("2024-12-30", periods=6, freq="7D"), data.channels)
     found = planner.plan(replace(fitted, data=replace(data, future_spend=future)), verdict)
     assert found.budget == 3e5 and len(found.spend) == 6
+    idle = planner.plan(replace(fitted, data=replace(data, future_spend=0 * future)), verdict)
+    assert idle.budget == data.spend[-52:-39].sum(axis=None)
     gains = planner.gains(found, planner.rivals(found)).xs("in all", level="when")
     assert gains.index[0] == "your own plan" and (gains["mean"] > 0).all()
 

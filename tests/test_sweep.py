@@ -145,7 +145,7 @@ def test_committed_tables_agree_with_the_code(tmp_path, notebook, setting):
     assert set(pd.read_csv(paths.MEASURED / f"{notebook}.csv")["setting"]) == set(
         sweeps.STUDIES[notebook]
     )
-    assert stored["seed"].nunique() == sweeps.SEEDS
+    assert stored["seed"].nunique() >= sweeps.SEEDS
     both = fresh.merge(stored, on=["seed", "method"], suffixes=("", " stored"))
     for column in fresh.filter(regex="^(error|score|rank):"):
         # Four standard errors: of two ranks among 99 draws, or of two means of 400 draws.

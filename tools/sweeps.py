@@ -10,7 +10,8 @@ from mmmlab import paths, storage
 from mmmlab.running import task
 from mmmlab.running.sweep import sweep
 
-SEEDS, ADVI_SEEDS = 200, 12
+SEEDS = 200
+OTHER_SEEDS = {("trend_cycle", "published"): 12, ("calibration", "trend_cycle"): 400}
 PREDECESSOR = {"effect": [0.5, 0.3], "decay": [0.9, 0.2], "noise_variance": 5}
 # For each table, named after its notebook: the settings, and their parameters.
 STUDIES: dict[str, dict[str, dict]] = {
@@ -64,7 +65,7 @@ def main(notebooks: list[str]) -> None:
     for notebook in notebooks or STUDIES:
         tables = {}
         for setting, values in STUDIES[notebook].items():
-            seeds = range(1, 1 + (ADVI_SEEDS if values.get("published") else SEEDS))
+            seeds = range(1, 1 + OTHER_SEEDS.get((notebook, setting), SEEDS))
             tables[setting] = condense(sweep(notebook, seeds, work / notebook / setting, values))
         table = pd.concat(tables, names=["setting", None]).droplevel(1)
         storage.write_csv(paths.MEASURED / f"{notebook}.csv", table)

@@ -10,14 +10,11 @@ from mmmlab.errors import InputError, NotConverged
 
 
 def _given(arguments: argparse.Namespace) -> dict[str, Any]:
-    import yaml
+    from mmmlab.running.parameters import read_yaml
 
     given: dict[str, Any] = {}
     for file in arguments.file:
-        try:
-            values = yaml.safe_load(Path(file).read_bytes()) or {}
-        except yaml.YAMLError as error:
-            raise InputError(f"'{file}' is not valid YAML: {error}") from None
+        values = read_yaml(Path(file).read_bytes(), f"'{file}'") or {}
         if not isinstance(values, dict):
             raise InputError(f"'{file}' must hold lines of the form `name: value`.")
         given |= values

@@ -31,7 +31,7 @@ def tally(table: pd.DataFrame) -> pd.DataFrame:
 
 def pick(table: pd.DataFrame, setting: str, measure: str, method: str = "stan") -> pd.DataFrame:
     """Seed × parameter. Unconverged seeds stay in: dropping hard cases would flatter a method."""
-    rows = table.xs((setting, method))[measure].droplevel("status")
+    rows = table.xs(setting).xs(method)[measure].droplevel("status")
     return pd.DataFrame(rows).dropna(how="all").dropna(axis=1, how="all")
 
 

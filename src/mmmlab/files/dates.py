@@ -89,16 +89,23 @@ def _irregular(dates: pd.Series) -> float:
     return float((steps != 1).mean()) if frequency else 2.0
 
 
-def parse(column: pd.Series, date_format: str | None = None) -> pd.Series:
+def with_format(column: pd.Series, date_format: str) -> pd.Series:
+    """A column with the cells that follow the user's format turned into dates."""
+    try:
+        dates = pd.to_datetime(column.map(tidy), format=date_format, errors="coerce")
+    except (ValueError, re.error):
+        raise InputError(
+            f"`date_format` '{date_format}' is not a form such as '%d/%m/%Y'."
+        ) from None
+    return column.mask(dates.notna(), dates.astype(object))
+
+
+def parse(column: pd.Series) -> pd.Series:
     """The one reading of a column that gives a date in every row."""
-    if date_format:
-        typed = column.map(tidy)
-        tried = {date_format: pd.to_datetime(typed, format=date_format, errors="coerce")}
-    else:
-        tried = {
-            name: pd.to_datetime(pd.Series({row: _read(x, forms) for row, x in column.items()}))
-            for name, forms in _READINGS.items()
-        }
+    tried = {
+        name: pd.to_datetime(pd.Series({row: _read(x, forms) for row, x in column.items()}))
+        for name, forms in _READINGS.items()
+    }
     complete = {name: dates for name, dates in tried.items() if dates.notna().all()}
     if not complete:
         row = min(tried.values(), key=lambda dates: dates.isna().sum()).isna().idxmax()
@@ -148,7 +155,7 @@ def frequency(dates: pd.Series) -> str:
 
 
 def one(value: object, what: str) -> pd.Timestamp:
-    """A date in a parameter, where only forms with a single reading are accepted."""
-    if (date := _read(value, _PLAIN)) is None:
+    """A date in a parameter, where only year, month and day in that order are accepted."""
+    if (date := _read(value, _PLAIN[:1])) is None:
         raise InputError(f"{what} must be a date such as 2025-03-31, not '{value}'.")
     return pd.Timestamp(date)

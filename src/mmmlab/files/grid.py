@@ -59,8 +59,15 @@ def _dated(rows: Rows) -> int:
 
 def _text_rows(raw: bytes, encoding: str | None) -> tuple[Rows, str]:
     # The words that tell encodings apart are in the header; the rest is digits.
-    allowed = [encoding] if encoding else ENCODINGS
-    text = charset_normalizer.from_bytes(raw, steps=1, chunk_size=256, cp_isolation=allowed).best()
+    guess: dict = {"steps": 1, "chunk_size": 256, "cp_isolation": ENCODINGS}
+    try:
+        text = (
+            raw.decode(encoding) if encoding else charset_normalizer.from_bytes(raw, **guess).best()
+        )
+    except (LookupError, UnicodeError) as error:
+        raise InputError(
+            f"The file cannot be read with `encoding` '{encoding}': {error}."
+        ) from None
     if text is None:
         raise InputError(
             "The file is not text in a known encoding. Save it as UTF-8 CSV or as xlsx, or set "

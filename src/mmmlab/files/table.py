@@ -101,13 +101,17 @@ class Table:
 
     def by_date(self, date: str, date_format: str | None = None) -> tuple["Table", pd.Series, str]:
         """The periods' rows in order of date, those dates, and their frequency."""
+        if date_format:
+            cells = self.cells.copy()
+            cells[date] = dates.with_format(cells[date], date_format)
+            return replace(self, cells=cells).by_date(date)
         keep: list[int] = []
         for row in reversed(self.cells.index):
-            if not self._is_summary(row, date, is_last=not keep and not date_format):
+            if not self._is_summary(row, date, is_last=not keep):
                 keep.append(row)
         if len(keep) < 3:
             raise InputError(f"Column '{date}' has fewer than three dates.")
-        when = dates.parse(self.cells.loc[keep[::-1], date], date_format).sort_values(kind="stable")
+        when = dates.parse(self.cells.loc[keep[::-1], date]).sort_values(kind="stable")
         return replace(self, cells=self.cells.loc[when.index]), when, dates.frequency(when)
 
 

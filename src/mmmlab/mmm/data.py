@@ -1,5 +1,6 @@
 """An analyst's table, checked and put into money."""
 
+import itertools
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -131,6 +132,11 @@ def _controls(rows: table.Table, names: list[str], past: int, notes: list[str]) 
             notes.append(f"Control '{name}' never changes, so it is left out.")
         elif twins := [n for n, x in kept.items() if np.array_equal(x.iloc[:past], history)]:
             notes.append(f"Controls '{twins[0]}' and '{name}' are identical, so they are merged.")
+            for row in column.index[(column - kept[twins[0]]).abs() > 0][:1]:
+                raise InputError(
+                    f"Row {row}: controls '{twins[0]}' and '{name}' differ here, but never in a "
+                    "period with sales, so their separate effects are unknown. Use one of them."
+                )
         else:
             kept[name] = column
     if len(kept) > MAX_CONTROLS:
@@ -179,6 +185,12 @@ def load(
             f"{MIN_PERIODS} to {MAX_PERIODS:,}."
         )
     outcome = _amounts(rows, sales, past).iloc[:past]
+    zeros = [len(list(run)) for is_zero, run in itertools.groupby(outcome == 0) if is_zero]
+    if outcome.iloc[-1] == 0 and zeros[-1] > max([1, *zeros[:-1]]):
+        raise InputError(
+            f"Row {outcome.index[-zeros[-1]]}, column '{sales}': sales are zero from here to the "
+            "end. Leave them blank if these are future periods, or else remove the rows."
+        )
     if outcome.nunique() == 1:
         raise InputError(f"Column '{sales}' never changes, so there is nothing to explain.")
     spend = pd.DataFrame({name: _amounts(rows, name, past) for name in channels})
@@ -195,7 +207,9 @@ def load(
         notes.append(f"Channel '{name}' is priced at {price:g} a unit.")
     if len(priced) < len(channels):
         notes.append("Channels that were given no price are taken to be in money.")
-    ends = re.search(r"(?<![a-z])end(ing|s)?(?![a-z])|週末|終了", date, re.IGNORECASE)
+    ends = re.search(
+        r"(?i:(?<![a-z])(week ?)?end(ing|s)?(?![a-z]))|End|^w/?e\b|^W/?E\b|週末|終了", date
+    )
     dates_mark = dates_mark or ("end" if ends else "start")
     if frequency == "week":
         notes.append(f"Each date is taken as the {dates_mark} of its week.")

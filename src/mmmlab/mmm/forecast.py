@@ -34,15 +34,22 @@ def future_controls(data: Data, count: int) -> pd.DataFrame:
     for name, values in data.controls.items():
         if _one_off(values.to_numpy(), YEAR[data.frequency]):
             default[name] = 0.0
+        elif values.is_monotonic_increasing or values.is_monotonic_decreasing:
+            default[name] = values.iloc[-1]  # a lasting change is not undone
     given = data.future_controls.iloc[:count]
     return given.set_axis(default.index[: len(given)]).reindex_like(default).fillna(default)
 
 
+def planned_periods(data: Data) -> int:
+    return len(np.trim_zeros(data.future_spend.notna().any(axis=1).to_numpy(), "b"))
+
+
 def future_spend(data: Data, count: int) -> pd.DataFrame:
-    """The file's future rows (a blank beside other spend is zero), and elsewhere last year's."""
-    default, given = last_year(data, data.spend, count), data.future_spend.iloc[:count]
-    given = given.set_axis(default.index[: len(given)]).dropna(how="all").fillna(0)
-    return given.reindex(default.index).fillna(default)
+    """The file's future rows up to the last with any spend filled in, and then last year's."""
+    default = last_year(data, data.spend, count).astype(float)
+    given = data.future_spend.iloc[: min(count, planned_periods(data))].fillna(0)
+    default.iloc[: len(given)] = given.to_numpy()
+    return default
 
 
 def baseline(model: Model, draws: np.ndarray, count: int) -> np.ndarray:

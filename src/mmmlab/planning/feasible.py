@@ -43,7 +43,9 @@ def _stretch(
     """The soft limits, loosened no more than the firm ones force."""
     both, count = region(soft + firm, size, scale), sum(len(limit.bounds) for limit in soft)
     rows = sparse.hstack([both.rows, -sparse.eye_array(len(both.bounds), count)])
-    solution = optimize.linprog(np.r_[np.zeros(size), np.ones(count)], rows, both.bounds)
+    # A cap of zero, such as a stopped channel's, is the last to give way.
+    reluctance = np.where(both.bounds[:count] == 0, 1000, 1)
+    solution = optimize.linprog(np.r_[np.zeros(size), reluctance], rows, both.bounds)
     if not solution.success:
         raise InputError(f"These limits cannot all hold: {'; '.join(x.label for x in firm)}.")
     slack = per_limit(soft, solution.x[size:] * (solution.x[size:] > TOLERANCE))

@@ -64,8 +64,9 @@ class Horizon:
         return self.by_step(forecast.last_year(self.data, self.data.spend, len(self.usual)))
 
     def own_plan(self) -> np.ndarray | None:
-        """The spend in the file's future rows, if they reach into the plan."""
-        return self.by_step(self.usual) if _planned_periods(self.data) > self.gap else None
+        """The spend in the file's future rows, if any of it falls within the plan."""
+        given = self.data.future_spend.iloc[self.gap : self.gap + self.periods]
+        return self.by_step(self.usual) if given.any(axis=None) else None
 
     def around(self) -> np.ndarray:
         """Spend before and after the plan, and zero within it, in `response.lagged`'s form."""
@@ -85,10 +86,6 @@ class Horizon:
         return np.tensordot(weights, response.lagged(self.spreading, self.lags).T, 1)
 
 
-def _planned_periods(data: Data) -> int:
-    return len(np.trim_zeros(data.future_spend.notna().any(axis=1).to_numpy(), "b"))
-
-
 def horizon(data: Data, start: str | None = None, weeks: int | None = None) -> Horizon:
     reach = periods.from_weeks(design.HORIZON_WEEKS, data.frequency)
     first, last = data.bounds(periods.following(data.dates[-1], reach, data.frequency))
@@ -99,8 +96,9 @@ def horizon(data: Data, start: str | None = None, weeks: int | None = None) -> H
     if weeks is not None and weeks < 1:
         raise InputError("`weeks` must be at least 1.")
     steps = periods.from_weeks(weeks or 13, "month" if data.frequency == "month" else "week")
-    if weeks is None and _planned_periods(data) - gap >= width:
-        steps = (min(_planned_periods(data), reach) - gap) // width
+    planned = min(forecast.planned_periods(data), reach) - gap
+    if weeks is None and planned >= width and data.future_spend.iloc[gap:].any(axis=None):
+        steps = planned // width
     if steps < 1 or gap + steps * width > reach:
         raise InputError(
             f"A plan must end by {last[-1]:%Y-%m-%d}, {design.HORIZON_WEEKS} weeks after the data: "

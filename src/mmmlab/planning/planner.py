@@ -10,6 +10,7 @@ from scipy.interpolate import PchipInterpolator
 
 from mmmlab import optimise, stan
 from mmmlab.errors import InputError, NotConverged
+from mmmlab.mmm import forecast
 from mmmlab.mmm.checks import Verdict
 from mmmlab.mmm.model import Model
 from mmmlab.planning import feasible
@@ -85,7 +86,7 @@ def solve(problem: Problem, budget: float, extra: tuple[Limit, ...] = ()) -> Pla
             x.label: price.sum() for x, price in prices if price.sum() > 1e-3 * best.value / budget
         }
     notes = [
-        *problem.support.notes,
+        *(note for label, note in problem.support.notes.items() if label not in loosened),
         *(f"A default limit gave way to the others ({x})." for x in loosened),
     ]
     spend = pd.DataFrame(
@@ -129,14 +130,20 @@ def plan(
         given.rules,
         default_limits.support(model, span, given, verdict.silent),
     )
-    wanted = float(span.by_step(span.usual).sum()) if budget is None else budget
+    own = span.own_plan()
+    wanted = float((span.last_year() if own is None else own).sum()) if budget is None else budget
     try:
         found = solve(problem, wanted)
     except feasible.TooLarge as error:
-        if budget is not None or span.own_plan() is not None:
+        if budget is not None or own is not None:
             raise
         found = solve(problem, error.largest)
         note = f"Last year's budget of {wanted:,.0f} cannot fit. This is the largest that can."
+        found = replace(found, notes=(note, *found.notes))
+    if own is not None and forecast.planned_periods(model.data) < span.gap + span.periods:
+        note = (
+            "Your own plan ends earlier than this one, so it is continued with last year's spend."
+        )
         found = replace(found, notes=(note, *found.notes))
     return replace(found, seconds=time.perf_counter() - started)
 
@@ -151,7 +158,7 @@ def best_flat(best: Plan) -> np.ndarray:
     flat = (Limit("flat", np.vstack([changes, -changes]), np.zeros(2 * len(changes))),) * (
         steps > 1
     )
-    bare = replace(problem, rules=[], support=default_limits.Support([], [], [], 0, []))
+    bare = replace(problem, rules=[], support=default_limits.Support([], [], [], 0, {}))
     for attempt in problem, replace(problem, rules=[]):
         with contextlib.suppress(InputError):
             return solve(attempt, best.budget, flat).spend.to_numpy()
@@ -198,10 +205,12 @@ def marginal_returns(best: Plan) -> pd.Series:
 
 
 def frontier(best: Plan) -> pd.DataFrame:
-    """Added sales, with a 90% interval, of the best plan at budgets up to 2.5 times this one."""
-    reference = best.budget or best.problem.support.usual_budget
+    """Added sales, with a 90% interval, of the best plan at up to 2.5 times the budget."""
+    reference = max(best.budget, best.problem.support.usual_budget)
     rows: dict[float, np.ndarray] = {}
-    for budget in reference * np.array([0, 0.15, 0.3, 0.5, 0.75, 1, 1.3, 1.8, 2.5]):
+    for budget in np.unique(
+        [best.budget, *reference * np.array([0, 0.15, 0.3, 0.5, 0.75, 1, 1.3, 1.8, 2.5])]
+    ):
         try:
             found = best if budget == best.budget else solve(best.problem, budget)
         except feasible.TooLarge as error:

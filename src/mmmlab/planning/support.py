@@ -20,7 +20,7 @@ class Support:
     shares: list[Limit]  # for channels that the data say nothing about
     floors: list[Limit]  # at the usual budget; they shrink with a smaller one
     usual_budget: float
-    notes: list[str]
+    notes: dict[str, str]  # by the label of the limit that each explains
 
 
 def dormant(spend: np.ndarray, frequency: str) -> str | None:
@@ -49,12 +49,12 @@ def support(model: Model, span: Horizon, limits: Limits, silent: tuple[str, ...]
     reasons = [dormant(column, data.frequency) for column in spend.T]
     recent = spend[-forecast.YEAR[data.frequency] :].mean(axis=0) * [not why for why in reasons]
 
-    found = Support([], [], [], float(span.periods * recent.sum()), [])
+    found = Support([], [], [], float(span.periods * recent.sum()), {})
     for c in sorted(set(range(count)) - limits.free):
         name, bought = data.channels[c], 1 / limits.prices[:, c]
         if reasons[c]:
             found.caps.append(on_channels(f"{name} {reasons[c]}", span, [c], bought, 0))
-            found.notes.append(
+            found.notes[found.caps[-1].label] = (
                 f"{name} {reasons[c]}, so it gets no money unless a limit asks for it."
             )
             continue
@@ -79,7 +79,7 @@ def support(model: Model, span: Horizon, limits: Limits, silent: tuple[str, ...]
             found.shares.append(
                 Limit(f"{name}: usual share", np.array([excess, -excess]), np.zeros(2))
             )
-            found.notes.append(
+            found.notes[found.shares[-1].label] = (
                 f"The data say nothing about {name}, so it keeps its usual share, {share:.1%}."
             )
         else:

@@ -2,9 +2,9 @@
 
 import ast
 import datetime
-import json
 import math
 import os
+import re
 import types
 import typing
 from numbers import Real
@@ -45,6 +45,34 @@ def _describe(hint: Any) -> str:
     return _WORDS.get(hint, str(hint))
 
 
+def read_yaml(text: str | bytes, what: str = "A value") -> Any:
+    try:
+        return yaml.safe_load(text)
+    except (yaml.YAMLError, ValueError) as error:  # a ValueError is an impossible date
+        raise InputError(f"{what} is not valid YAML: {error}") from None
+
+
+def _plain(value: Any) -> Any:
+    """A nested value as papermill can write it: dates as text, NumPy numbers as Python's."""
+    if isinstance(value, dict):
+        return {str(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    if value is None or isinstance(value, bool):
+        return value
+    return float(value) if isinstance(value, Real) else str(value)
+
+
+def _items(text: str, nested: bool) -> list:
+    """A list typed with commas, with or without brackets around it."""
+    if nested:
+        return read_yaml(text if text.startswith("[") else f"[{text}]")
+    if wrapped := re.fullmatch(r"\[([^]]*|['\"].*)\]|\(([^)]*)\)", text):
+        text = wrapped[1] or wrapped[2] or ""
+    parts = re.findall(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,]+))""", text)
+    return [item for part in parts if (item := "".join(part).strip())]
+
+
 def _as(kind: Any, value: Any) -> Any:
     """`value` as one type. Raises ValueError where that would change its meaning."""
     text = value.strip() if isinstance(value, str) else None
@@ -58,16 +86,12 @@ def _as(kind: Any, value: Any) -> Any:
             return kind(number)
     if kind is str and (isinstance(value, str | os.PathLike | datetime.date) or plain):
         return str(value)
-    if base is dict and isinstance(found := yaml.safe_load(text) if text else value, dict):
-        return json.loads(json.dumps(found, default=str))
+    if base is dict and isinstance(found := read_yaml(text) if text else value, dict):
+        return _plain(found)
     if base is list:
         (item,) = typing.get_args(kind) or (Any,)
         if text is not None:
-            bracketed = text[:1] + text[-1:] in {"[]", "()"}
-            text = text[1:-1] if bracketed else text
-            nested = item is dict or item is Any
-            parts = [x.strip().strip("'\"") if bracketed else x.strip() for x in text.split(",")]
-            value = yaml.safe_load(f"[{text}]") if nested else [x for x in parts if x]
+            value = _items(text, nested=item is dict or item is Any)
         items = value if isinstance(value, list | tuple) else [value]
         return [_as(item, each) for each in items]
     if base not in _WORDS:
@@ -87,7 +111,9 @@ def convert(name: str, value: Any, hint: Any) -> Any:
     for kind in allowed:
         try:
             converted = _as(kind, value)
-        except (ValueError, yaml.YAMLError):
+        except InputError:
+            raise
+        except ValueError:
             continue
         if name == "seed" and isinstance(converted, int) and not 0 <= converted < 2**31:
             raise InputError(f"`seed` must be from 0 to {2**31 - 1}, not {converted}.")

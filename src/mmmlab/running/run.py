@@ -19,6 +19,8 @@ from mmmlab.errors import InputError, NotConverged
 from mmmlab.running import report, source
 from mmmlab.running.kernel import Kernel, Outcome
 
+STARTER = "starter.yaml"  # the user edits it, so it is never replaced or removed
+
 
 @contextlib.contextmanager
 def _progress(name: str, cells: int) -> Iterator[Callable[..., None]]:
@@ -54,9 +56,10 @@ def _results(folder: Path) -> dict[str, Any]:
 def _publish(staging: Path, out: Path) -> None:
     """Move a finished run into place, and remove what only the run before it wrote."""
     files = _results(staging)["files"]
-    # A starter file may have been edited, so it is never taken for stale.
-    stale = set(_results(out).get("files", [])) - {*files, "starter.yaml"}
+    stale = set(_results(out).get("files", [])) - {*files, STARTER}
     for file in [*files, "results.json"]:
+        if file == STARTER and (out / file).exists():
+            continue
         (out / file).parent.mkdir(parents=True, exist_ok=True)
         (staging / file).replace(out / file)
     for file in stale:
