@@ -50,11 +50,11 @@ run = notebook.start(globals())
 #
 # $$
 # a_{c,t} = x_{c,t} + \lambda_c \, a_{c,t-1}, \qquad
-# y_t = \alpha + \beta_1 a_{1,t} + \beta_2 a_{2,t} + \varepsilon_t, \qquad
-# \varepsilon_t \sim \text{Normal}(0, \sigma)
+# y_t = \alpha + \beta_1 a_{1,t} + \beta_2 a_{2,t} + \varepsilon_t
 # $$
 #
-# We simulate the data, so we know the right answer. Spend is gamma-distributed and often zero.
+# The noise $\varepsilon_t$ is normal, with standard deviation $\sigma$. We simulate the data, so
+# we know the right answer. Spend is gamma-distributed and often zero.
 
 # %%
 truth = carryover.truth(intercept, effect, decay, noise_variance)

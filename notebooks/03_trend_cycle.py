@@ -72,12 +72,11 @@ run.figure(figure, "demand", "The demand series before and after the post's tran
 # ## Sales
 #
 # Sales are a Cobb-Douglas function of outdoor (ooh) and TV (tvcm) advertising, times demand $d$,
-# times noise. Each exponent is an **elasticity**: 1% more of that medium gives $\beta$% more
-# sales. On the log scale this is a regression:
+# times lognormal noise. Each exponent is an **elasticity**: 1% more of that medium gives
+# $\beta$% more sales. On the log scale this is a regression:
 #
 # $$
-# \log y_t = \log d_t + \beta_1 \log x_{1,t} + \beta_2 \log x_{2,t} + \varepsilon_t,
-# \qquad \varepsilon_t \sim \text{Normal}(0, 1)
+# \log y_t = \log d_t + \beta_1 \log x_{1,t} + \beta_2 \log x_{2,t} + \varepsilon_t
 # $$
 
 # %%

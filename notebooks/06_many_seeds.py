@@ -270,7 +270,9 @@ say(
 # ## Calibration
 #
 # A model passes if all its curves stay inside the bands, which a right model does in 95% of
-# sweeps. `wrong_adstock` ignores noise that lingers, and has to fail.
+# sweeps. `wrong_adstock` ignores noise that lingers, and has to fail. `trend_cycle` has 400
+# seeds, because its first 200 left the band on one quantity, the cycle's length scale, and the
+# way to tell chance from a fault is to look harder.
 
 # %%
 passed = {}

@@ -141,8 +141,8 @@ if share:
     )
     say(
         f"At {'a' if margin else 'an assumed'} margin of {share:.0%} of {sold}"
-        f"{'' if fitted.data.value else ' (taking that column to be money)'}, the most profitable budget "
-        f"is about **{number(float(f'{profitable:.3g}'))}**.{edge}"
+        f"{'' if fitted.data.value else ' (taking that column to be money)'}, the most "
+        f"profitable budget is about **{number(float(f'{profitable:.3g}'))}**.{edge}"
     )
 else:
     say("Sales are not known to be money. Refit with `value` to get the most profitable budget.")

@@ -34,7 +34,7 @@ def _page(path: Path) -> nbformat.NotebookNode:
     for cell in notebook.cells:
         if cell.cell_type != "code":
             continue
-        settings = cell.metadata["mystnb"] = {}
+        settings = {}
         if "solution" in tags(cell):
             cell.metadata["tags"] = ["hide-cell"]
             settings |= {
@@ -47,6 +47,7 @@ def _page(path: Path) -> nbformat.NotebookNode:
         for output in cell.outputs:
             if "image/png" in output.get("data", {}):
                 settings["image"] = {"alt": output.metadata["image/png"]["alt"]}
+        cell.metadata["mystnb"] = settings
     return notebook
 
 

@@ -5,7 +5,6 @@ import seaborn as sns
 from matplotlib.figure import Figure
 
 from mmmlab import plot
-from mmmlab.notebook import number
 from mmmlab.planning.planner import Plan
 
 
@@ -13,14 +12,12 @@ def by_month(best: Plan) -> pd.DataFrame:
     """Channel × month totals as text: the plan's, with last year's in brackets."""
     last_year = pd.DataFrame(best.problem.horizon.last_year(), best.spend.index, best.spend.columns)
     months = best.problem.horizon.dates.strftime("%b %Y")
-    # A long plan has to fit one page too.
-    unit = 1000 if months.nunique() > 5 and best.budget > 1e6 else 1
     tables = []
     for spend in best.spend, last_year:
-        table = spend.groupby(months, sort=False).sum().T / unit
+        table = spend.groupby(months, sort=False).sum().T
         table = pd.concat([table, table.sum().to_frame("(all)").T])
-        tables.append(table.assign(total=table.sum(axis=1)).map(number))
-    return (tables[0] + " (" + tables[1] + ")").rename_axis("thousands" if unit > 1 else "channel")
+        tables.append(table.assign(total=table.sum(axis=1)).map(plot.short))
+    return (tables[0] + " (" + tables[1] + ")").rename_axis("channel")
 
 
 def calendar(best: Plan) -> Figure:
