@@ -66,7 +66,9 @@ class Kernel:
     ) -> Outcome:
         """Run a notebook in an empty namespace, with its files going to `out`."""
         clear = f"__import__('os').environ['MMMLAB_OUT'] = {str(out)!r}\n%reset -f"
-        run_sync(self.client.execute_interactive)(clear, silent=True, output_hook=lambda _: None)
+        run_sync(self.client.execute_interactive)(
+            clear, silent=True, timeout=60, output_hook=lambda _: None
+        )
         path = Path(self.folder.name, "notebook.ipynb")
         nbformat.write(notebook, path)
         notebook = load_notebook_node(str(path))

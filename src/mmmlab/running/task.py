@@ -3,8 +3,8 @@
 import atexit
 import functools
 import hashlib
-import queue
 import tempfile
+import threading
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -17,13 +17,14 @@ from mmmlab import paths
 from mmmlab.errors import InputError
 from mmmlab.running.kernel import Kernel
 
-_idle: queue.SimpleQueue[Kernel] = queue.SimpleQueue()
+# A kernel's sockets belong to one thread's event loop, and lose messages on any other.
+_kernels: dict[threading.Thread, Kernel] = {}
 
 
 @atexit.register
 def close_kernels() -> None:
-    while not _idle.empty():
-        _idle.get().close()
+    while _kernels:
+        _kernels.popitem()[1].close()
 
 
 def fingerprint() -> str:
@@ -59,10 +60,9 @@ def perform(task: Task, tries: int = 2) -> dict[str, str]:
             "A worker runs other mmmlab code or library versions than this sweep began with. "
             "Install the same everywhere, and restart the workers after any change."
         )
-    try:
-        kernel = _idle.get_nowait()
-    except queue.Empty:
-        kernel = Kernel()
+    thread = threading.current_thread()
+    if thread not in _kernels:
+        _kernels[thread] = Kernel()
     with tempfile.TemporaryDirectory() as folder:
         out, values = Path(folder), dict(task.values)
         for name, content in task.files.items():
@@ -71,12 +71,11 @@ def perform(task: Task, tries: int = 2) -> dict[str, str]:
             copy.write_bytes(content)
             values[name] = str(copy)
         try:
-            outcome = kernel.execute(nbformat.reads(task.notebook, 4), values, out)
-        except DeadKernelError:
-            kernel.close()
+            outcome = _kernels[thread].execute(nbformat.reads(task.notebook, 4), values, out)
+        except (DeadKernelError, TimeoutError):
+            _kernels.pop(thread).close()
             died = {"status": "failed", "message": "The kernel died twice.", "estimates": ""}
             return perform(task, tries - 1) if tries > 1 else died
-        _idle.put(kernel)
         estimates = "".join(x.read_text(encoding="utf-8-sig") for x in out.glob("*estimates.csv"))
     if outcome.error == "NotConverged":
         return {"status": "unconverged", "message": outcome.message, "estimates": estimates}
