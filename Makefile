@@ -1,5 +1,6 @@
 # `make` builds the environment, the Stan programs, the notebooks, every figure and the site.
 MAKEFLAGS += --no-builtin-rules $(if $(filter -j%,$(MAKEFLAGS)),,-j2)
+unexport MAKEFLAGS
 .DELETE_ON_ERROR:
 
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool) >/dev/null && echo $(tool))))
