@@ -93,7 +93,7 @@ def posts(_: Path | None) -> pd.DataFrame:
         )[0],
     }
     rows = {name: _row([_facts(fit(seed)) for seed in seeds]) for name, fit in nuts.items()}
-    advi = [_timed(cobb_douglas.fit_published, second, "week", 6, seed)[0] for seed in seeds[:2]]
+    advi = [_timed(cobb_douglas.fit_published, second, "week", 6, seed)[0] for seed in seeds[:1]]
     rows["trend_cycle", "as published, ADVI"] = {"seconds": round(np.mean(advi), 1)}
 
     parts = cobb_douglas.fit(second, "week", 6, 1)[1]

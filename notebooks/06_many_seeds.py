@@ -257,7 +257,7 @@ say(f"NUTS: {seeds('trend_cycle', 'post')}. ADVI: {seeds('trend_cycle', 'publish
 # curve cannot hold. The published model's extra white noise widens its band.
 
 # %%
-plans = text(mean(pick(sweeps["budget"], "post", "score")))
+plans = text(mean(pick(sweeps["budget"], "post", "score")), ".3f")
 say(
     f"Under the true sales function, the exact plan reaches {plans['exact_plan_score']} of the "
     f"best possible sales, and an even spread reaches {plans['flat_plan_score']} "
@@ -340,8 +340,8 @@ verdicts = {
         "No",
         "The objective's noise is the cause (budget lesson)",
     ),
-    "The optimised plan is worth following": (
-        "No",
+    "Optimising the plan pays": (
+        "A little",
         f"It reaches {plans['exact_plan_score']} of the best; an even spread "
         f"{plans['flat_plan_score']}",
     ),
