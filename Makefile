@@ -1,5 +1,5 @@
 # `make` builds the environment, the Stan programs, the notebooks, every figure and the site.
-MAKEFLAGS += --no-builtin-rules $(if $(filter -j%,$(MAKEFLAGS)),,-j2)
+MAKEFLAGS += --no-builtin-rules -j2
 unexport MAKEFLAGS
 .DELETE_ON_ERROR:
 
