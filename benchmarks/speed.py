@@ -84,8 +84,8 @@ def posts(_: Path | None) -> pd.DataFrame:
         ("adstock", "as published, 4 × (5,000 + 5,000)"): lambda s: stan.sample(
             "adstock", carryover.stan_data(spend, sales), s, 5000, 5000
         ),
-        ("adstock", "integrated, 4 × (150 + 2,500)"): lambda s: carryover.fit(
-            spend, sales, s, draws=2500
+        ("adstock", "integrated, 4 × (150 + 5,000)"): lambda s: carryover.fit(
+            spend, sales, s, draws=5000
         ),
         ("trend_cycle", "fast model, NUTS"): lambda s: cobb_douglas.fit(second, "week", 6, s)[0],
         ("trend_cycle", "fast model, ten times the weeks"): lambda s: cobb_douglas.fit(

@@ -261,7 +261,7 @@ say(
 
 # %%
 show_stan("adstock_fast")
-fast = carryover.fit(kept[CHANNELS], kept["y"], stan_seed, draws=2500)
+fast = carryover.fit(kept[CHANNELS], kept["y"], stan_seed, draws=5000)
 run.require(fast)
 both = {"as published": estimates, "integrated": fast.estimates(PARAMETERS, CHANNELS)}
 show(pd.DataFrame({f"{c}, {k}": x[c] for c in ["mean", "sd"] for k, x in both.items()}), digits=2)

@@ -209,8 +209,9 @@ say(f"The single change that helps most is **{causes['reached'].iloc[1:4].idxmax
 # %% [markdown]
 # A finite difference divides the change in the objective by a tiny step. With fresh noise at
 # each call, that change is nearly all noise, and the solver stalls or walks at random. More
-# iterations only give it more random steps. The exact method is also much quicker, as the
-# [benchmark](../docs/benchmarks.md) shows:
+# iterations only give it more random steps. The post's method also takes over ten minutes,
+# since each of its hundreds of calls reruns Stan. Ours, from the
+# [benchmark](../docs/benchmarks.md):
 
 # %%
 show(measured.timings("budget"))

@@ -190,6 +190,13 @@ show(pd.DataFrame({"sales": totals, "share": (totals / history.sales.sum()).map(
 # %%
 figure = figures.returns(fitted, returns, true_roi if len(true_roi) else None)
 run.figure(figure, "returns", "Intervals for each channel's return and marginal return.")
+if len(true_roi):
+    working = true_roi > 0
+    hits = true_roi.between(returns["low"], returns["high"])[working].sum()
+    say(
+        f"Here the truth is known. The intervals hold it for {hits} of {working.sum()} channels "
+        "that have an effect; one in ten should miss. A useless channel's can only come near zero."
+    )
 
 # %% [markdown]
 # ### Dependence on the controls

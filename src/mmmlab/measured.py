@@ -9,7 +9,8 @@ from mmmlab import paths
 def timings(experiment: str) -> pd.DataFrame:
     """One experiment's benchmark rows. A live timing would change on every run."""
     table = pd.read_csv(paths.MEASURED / "timings.csv", index_col="experiment")
-    return table.loc[[experiment]].dropna(axis=1, how="all").set_index("method")
+    rows = table.loc[[experiment]].set_index("method")
+    return rows[["seconds", "ESS per second"]].dropna(axis=1, how="all")
 
 
 def runs(notebook: str) -> pd.DataFrame:
