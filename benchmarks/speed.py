@@ -18,8 +18,8 @@ from mmmlab.mmm.data import Data, load
 from mmmlab.planning import planner as planning
 
 # The slower peers run once, and on some of the data, to keep the benchmark near an hour.
-ALL_PEERS = {"simulated 101", "Robyn", "Meridian", "Retailer"}
-REPEATS = {"mmmlab": 3, "PyMC-Marketing": 2}
+ALL_PEERS = {"simulated 101", "Robyn"}
+REPEATS = {"mmmlab": 2, "PyMC-Marketing": 2}
 LARGEST = 2600, 30, "week"
 
 
