@@ -69,8 +69,8 @@ transformed data {
 }
 parameters {
   vector[C] raw_effect;      // how much of the ups and downs of sales a channel explains
-  vector[C] log_half_life;   // in periods
-  vector[C] log_saturation;  // carried-over spend that gives half the largest effect
+  vector[C] raw_half_life;   // log_half_life, except among channels that move as one
+  vector[C] raw_saturation;  // log_saturation, likewise
   vector[D] log_peak;        // in periods
   vector[S] log_shape;       // of an S-shaped curve
   real probit_power;         // Box-Cox power: 0 is multiplicative, 1 additive
@@ -82,6 +82,8 @@ parameters {
 transformed parameters {
   real power = min_power + (0.999 - min_power) * Phi(probit_power);
   real rho = tanh(atanh_rho);
+  vector[C] log_half_life;   // in periods
+  vector[C] log_saturation;  // carried-over spend that gives half the largest effect
   vector[C] effect;          // a channel's response at full saturation
   vector[C] share;           // of sales that it brings
   vector[M] cross;           // B' Q r, for the residual r that the media leave
@@ -89,6 +91,14 @@ transformed parameters {
   vector[E] predicted_lift;  // for each test
   vector[T * keep_fitted] media;  // the channels' part of transformed sales
   {
+    // Of channels that move as one, the data see only the total effect and the average curve.
+    // The first one's raw values stand for those, and the others' for how each differs from it.
+    vector[C] total = together * (first .* log1p_exp(raw_effect));
+    vector[C] odds = exp((1 - first) .* raw_effect);
+    vector[C] split = odds ./ (together * odds);
+    log_half_life = around_average(raw_half_life, split, together, first);
+    log_saturation = around_average(raw_saturation, split, together, first);
+
     // The bend cancels the upward curve of Box-Cox, so sales are concave in spend in every draw.
     real bend = (1 - power) / lowest ^ power;
     matrix[K, C] mixture = diag_post_multiply(
@@ -106,14 +116,14 @@ transformed parameters {
     vector[C] level = (average * response)';
     vector[C] spread = sqrt((average * (response .* response))' - 0.99 * square(level));
     vector[C] scale = (1 - pinned) .* spread + pinned .* level;
-    // Of channels that move as one, the data see only the total. The first one's raw_effect
-    // stands for that, and the others' for the logits of the split.
-    vector[C] total = together * (first .* log1p_exp(raw_effect));
-    vector[C] odds = exp((1 - first) .* raw_effect);
-    effect = unit .* total .* odds ./ (together * odds) ./ scale;
+    vector[C] seen = unit .* total .* split ./ scale;
+    // The bend damps every effect by `inflation`. Undoing most of that here removes a funnel
+    // between the effects and the power.
+    real damping = bend * dot_product(seen, level);
+    effect = exp(damping) * seen;
     real inflation = 1 + bend * dot_product(effect, level);
     share = effect .* level / inflation;
-    jacobian += sum(log(share)) - log(inflation)
+    jacobian += sum(log(share)) - log(inflation) + log1p(damping)
                 - dot_product(first, log(total) + log1p_exp(-raw_effect));
 
     vector[T] growth = 1 + response * (bend * effect);

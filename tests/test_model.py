@@ -9,7 +9,7 @@ import h5netcdf
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 from mmmlab import business, calibration, compiler, paths, periods
 from mmmlab.business import Channel
@@ -64,29 +64,44 @@ def test_parts_add_up_and_leave_little(fitted):
     assert abs(parts["(unexplained)"].sum()) < 0.005 * fitted.data.sales.sum()
 
 
-def test_log_density_and_gradient_match_a_dense_model(example):
+@pytest.mark.parametrize("groups", [[0, 1, 2, 3, 4], [0, 0, 2, 0, 4]], ids=["apart", "together"])
+def test_log_density_and_gradient_match_a_dense_model(example, groups):
+    """The dense side takes the Jacobian of the sampler's coordinates by finite differences."""
     layout, chosen = design.build(example), priors.resolve(example)
-    data, program = (
-        inputs.stan_data(example, layout, chosen, []),
-        compiler.build(compiler.source("mmm")),
-    )
+    together, first = np.equal.outer(groups, groups) * 1.0, np.equal(groups, range(5)) * 1.0
+    data = inputs.stan_data(example, layout, chosen, []) | {"together": together, "first": first}
+    program = compiler.build(compiler.source("mmm"))
     spend = design.with_run_in(example, example.spend.to_numpy()) / design.typical_spend(example)
     count, rng = data["T"], np.random.default_rng(0)
+    raw_names = ["raw_effect", "raw_half_life", "raw_saturation"]
+
+    def media(raw, bend):
+        """The quantities that have priors, and the channels' summed response."""
+        raw = raw.reshape(3, 5)
+        odds, offsets = np.exp(np.where(first, 0, raw[0])), np.where(first, 0, raw[1:])
+        split = odds / (together @ odds)
+        half_life, saturation = raw[1:, groups] + offsets - (split * offsets) @ together
+        weights = 0.5 ** np.outer(np.exp(-half_life), np.arange(data["L"]))
+        stock = np.array(
+            [np.convolve(s, w / w.sum(), "valid") for s, w in zip(spend.T, weights, strict=True)]
+        )
+        curves = stock / (stock + np.exp(saturation)[:, None])
+        level = curves.mean(axis=1)
+        spread = np.sqrt(curves.var(axis=1) + 0.01 * level**2)
+        effect = data["unit"] * np.logaddexp(0, raw[0, groups]) * split / spread
+        effect *= np.exp(bend * effect @ level)
+        share = effect * level / (1 + bend * effect @ level)
+        return np.r_[share, half_life, saturation], effect @ curves
 
     def dense(x):
         power = 0.001 + 0.998 * special.ndtr(x["probit_power"])
         bend, rho = (1 - power) / data["lowest"] ** power, np.tanh(x["atanh_rho"])
-        weights = 0.5 ** np.outer(np.exp(-x["log_half_life"]), np.arange(data["L"]))
-        stock = np.array(
-            [np.convolve(s, w / w.sum(), "valid") for s, w in zip(spend.T, weights, strict=True)]
-        )
-        curves = stock / (stock + np.exp(x["log_saturation"])[:, None])
-        level = curves.mean(axis=1)
-        spread = np.sqrt(curves.var(axis=1) + 0.01 * level**2)
-        effect = data["unit"] * np.logaddexp(0, x["raw_effect"]) / spread
-        inflation = 1 + bend * effect @ level
-        share, z = effect * level / inflation, np.exp(data["log_sales"])
-        residual = special.boxcox(z, power) - np.log1p(bend * effect @ curves) / bend
+        raw, z = np.concatenate([x[name] for name in raw_names]), np.exp(data["log_sales"])
+        natural, response = media(raw, bend)
+        jacobian = optimize.approx_fprime(raw, lambda raw: media(raw, bend)[0])
+        share, half_life, saturation = natural.reshape(3, 5)
+        x = x | {"log_half_life": half_life, "log_saturation": saturation}
+        residual = special.boxcox(z, power) - np.log1p(bend * response) / bend
         time, fixed = np.arange(count) / periods.per_year("week"), data["basis"][:, : data["X"]]
         covariance = sum(
             calibration.dense_kernels(time, 1, np.exp(x["log_amplitude"]), np.exp(x["log_length"]))
@@ -101,9 +116,7 @@ def test_log_density_and_gradient_match_a_dense_model(example):
             + (power - 1) * np.log(z).sum()
         )
         total += -8 * np.log(2 + (share / data["expected_share"]).sum()) - (2 * share.sum()) ** 4
-        total += np.log(level / spread * special.expit(x["raw_effect"])).sum() - 6 * np.log(
-            inflation
-        )
+        total += np.linalg.slogdet(jacobian)[1]
         total += stats.norm.logpdf(x["probit_power"]) + stats.norm.logpdf(x["atanh_rho"], 0.2, 0.5)
         for name in ["half_life", "saturation", "amplitude", "length"]:
             total += stats.norm.logpdf(x[f"log_{name}"], *data[f"{name}_prior"]).sum()
@@ -111,10 +124,7 @@ def test_log_density_and_gradient_match_a_dense_model(example):
 
     gaps = []
     for _ in range(3):
-        x = {
-            name: rng.normal(0, 0.5, 5)
-            for name in ["raw_effect", "log_half_life", "log_saturation"]
-        }
+        x = {name: rng.normal(0, 0.5, 5) for name in raw_names}
         x |= {"probit_power": rng.normal(), "atanh_rho": rng.normal(0, 0.3), "log_noise_sd": -3.0}
         x |= {"log_amplitude": rng.normal(-2.5, 0.3, 2), "log_length": rng.normal(-0.1, 0.1, 2)}
         ours = program.log_prob(x | {"log_peak": [], "log_shape": []}, data, sig_figs=12).iloc[0]

@@ -70,7 +70,8 @@ def fit(
     """The post's posterior by way of adstock_fast.stan. The default priors are flat."""
     flat = {"precision": 0, "scale": 0, "shape": -(spend.shape[1] + 2) / 2}
     data = stan_data(spend, sales) | (prior or flat)
-    return stan.sample("adstock_fast", data, seed, 150, draws, PARAMETERS, inits=0.5)
+    attempts = [(0.6, 1), *stan.ATTEMPTS[1:]]  # a few nearly normal parameters allow long steps
+    return stan.sample("adstock_fast", data, seed, 150, draws, PARAMETERS, attempts, inits=0.5)
 
 
 def regress(columns: np.ndarray, sales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 """The `mmmlab` command. Each action imports what it needs, so that --help is instant."""
 
 import argparse
+import contextlib
 import re
 import sys
 from pathlib import Path
@@ -40,9 +41,12 @@ def _grid_values(text: str) -> list[str]:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    from mmmlab.running.run import run
+    from mmmlab.running.kernel import Kernel
 
-    results = run(arguments.name, arguments.out, _given(arguments))
+    with contextlib.closing(Kernel()) as kernel:
+        from mmmlab.running.run import run_on  # a slow import, made while the kernel starts
+
+        results = run_on(kernel, arguments.name, arguments.out, _given(arguments))
     print(results.get("message", "") + f"Report: {results['report']}")
 
 

@@ -16,6 +16,13 @@ vector hill(vector stock, int s_shaped, real shape) {
   return 1 - inv(1 + x);
 }
 
+// Each channel's value, given its group's average (weighted by `split`) in the first channel's
+// place and differences from that channel in the others. The map's Jacobian is 1.
+vector around_average(vector raw, vector split, data matrix together, data vector first) {
+  vector[rows(raw)] difference = (1 - first) .* raw;
+  return difference + together * (first .* raw - split .* difference);
+}
+
 // The inverse covariance of AR(1) noise with unit innovations, times r.
 vector ar_precision_times(vector r, real rho) {
   int T = rows(r);

@@ -17,7 +17,8 @@ from tqdm import tqdm
 
 from mmmlab.errors import InputError, NotConverged
 from mmmlab.running import report, source
-from mmmlab.running.kernel import Kernel, Outcome
+from mmmlab.running.execute import Outcome, execute
+from mmmlab.running.kernel import Kernel
 
 STARTER = "starter.yaml"  # the user edits it, so it is never replaced or removed
 
@@ -84,19 +85,21 @@ def _write(outcome: Outcome, name: str, staging: Path) -> dict[str, Any]:
 
 def run(wanted: str, out: str | Path, given: dict[str, Any] | None = None) -> dict[str, Any]:
     """Run a notebook and return its `results.json`. Nothing in `out` changes until it ends."""
+    with contextlib.closing(Kernel()) as kernel:
+        return run_on(kernel, wanted, out, given or {})
+
+
+def run_on(kernel: Kernel, wanted: str, out: str | Path, given: dict[str, Any]) -> dict[str, Any]:
     path, out = source.find(wanted), Path(out)
     name, notebook = source.name(path), source.read(path)
-    values = source.check(notebook, given or {})
+    values = source.check(notebook, given)
     if (earlier := _results(out)) and earlier.get("notebook", name) != name:
         raise InputError(f"'{out}' holds results of {earlier['notebook']}. Choose another --out.")
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".running-", dir=out) as folder:
         staging = Path(folder).resolve()
-        with (
-            _progress(name, len(notebook.cells)) as on_cell,
-            contextlib.closing(Kernel()) as kernel,
-        ):
-            outcome = kernel.execute(notebook, values, staging, on_cell)
+        with _progress(name, len(notebook.cells)) as on_cell:
+            outcome = execute(kernel, notebook, values, staging, on_cell)
         if outcome.error == "InputError":
             raise InputError(outcome.message)
         results = _write(outcome, name, staging)

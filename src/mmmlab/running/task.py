@@ -15,6 +15,7 @@ from nbclient.exceptions import DeadKernelError
 
 from mmmlab import paths
 from mmmlab.errors import InputError
+from mmmlab.running.execute import execute
 from mmmlab.running.kernel import Kernel
 
 # A kernel's sockets belong to one thread's event loop, and lose messages on any other.
@@ -71,7 +72,7 @@ def perform(task: Task, tries: int = 2) -> dict[str, str]:
             copy.write_bytes(content)
             values[name] = str(copy)
         try:
-            outcome = _kernels[thread].execute(nbformat.reads(task.notebook, 4), values, out)
+            outcome = execute(_kernels[thread], nbformat.reads(task.notebook, 4), values, out)
         except (DeadKernelError, TimeoutError):
             _kernels.pop(thread).close()
             died = {"status": "failed", "message": "The kernel died twice.", "estimates": ""}
