@@ -61,7 +61,8 @@ run.sliders(carry_over, "Three weeks of spend, and an ad-stock that fades.", dec
 # ## Saturation
 #
 # The tenth showing of an advertisement persuades fewer people than the first. This **response
-# curve** rises towards a ceiling, and is halfway there when spend equals `half`.
+# curve** rises towards a ceiling, and is halfway there when spend equals the **half-saturation**,
+# `half`.
 
 
 # %%
@@ -73,7 +74,10 @@ def saturation(half=30):
     figure, (ax,) = plot.panels(1, f"Diminishing returns (half-saturation at {half})", height=2.2)
     spend = np.arange(101)
     ax.plot(spend, response(spend, 200, half), color=plot.colour(0))
-    ax.set(xlabel="spend (money)", ylabel="added sales (money)", ylim=(0, 200))
+    ax.axhline(200, color=plot.MUTED, label="ceiling")
+    ax.plot([0, half, half], [100, 100, 0], ":", color=plot.MUTED, label="halfway")
+    ax.set(xlabel="spend (money)", ylabel="added sales (money)", xlim=(0, 100), ylim=(0, 210))
+    ax.legend(loc="lower right")
     return figure
 
 
@@ -86,7 +90,10 @@ run.sliders(saturation, "Sales rise steeply with spend at first, then flatten.",
 # best. A Bayesian keeps every value, weighted by how plausible it was beforehand (the **prior**)
 # times how well it explains the data (the **likelihood**). The result is the **posterior**.
 #
-# With one unknown we can simply try a grid of values, here under a flat prior.
+# We simulate sales as 100, plus an ad-stock with a decay of 0.6, plus normal noise with a
+# standard deviation of 15. Then we pretend to know all of that but the decay. With one unknown
+# we can simply try a grid of values. For normal noise, the log of the likelihood is
+# $-\tfrac{1}{2} \sum (\text{error} / 15)^2$. The prior is **flat**: it favours no value.
 
 # %%
 rng = np.random.default_rng(seed)
@@ -180,6 +187,7 @@ for name, amount, curve in [
     gained = response(amount, *curve)
     marginal = (response(amount + 0.001, *curve) - gained) / 0.001
     say(f"{name}: return {gained / amount:.2f}, marginal return {marginal:.1f}.")
+say("The marginal return. If it were higher for one channel, moving money there would sell more.")
 
 # %% [markdown]
 # **3.** A colleague believes that the decay is near 0.3, give or take 0.1. Use that as the prior.

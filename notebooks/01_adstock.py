@@ -78,7 +78,13 @@ run.figure(figure, "data", "Weekly sales above each channel's spend and its smoo
 # ## The model
 #
 # The decays sit inside the regressors, so least squares cannot solve for them directly. In Stan
-# we only have to say how the data arose. No prior is written, so every prior is flat.
+# we only have to say how the data arose. A program has blocks:
+#
+# - `functions` holds the ad-stock, which `#include` reads from the first listing.
+# - `data` declares what we know, and `parameters` what we want to learn. Bounds keep each decay
+#   between 0 and 1.
+# - `model` links the two. Read `~` as "is distributed as". No prior is written, so each is flat
+#   within its bounds.
 
 # %% tags=["aside"]
 show_stan("functions/adstock")
@@ -87,9 +93,17 @@ show_stan("adstock")
 # %% [markdown]
 # ## The fit
 #
+# Stan's **sampler** walks among the plausible parameter values, and records a **draw** after
+# each move, or transition. One such walk is a **chain**. Its first part, the **warm-up**, only
+# tunes the step length and is thrown away. Three numbers say whether the walk worked:
+#
+# - **R-hat** compares the chains. Above 1.01, they disagree.
+# - The **effective sample size** (ESS) is how many independent draws they are worth. We want 400
+#   for the middle, or bulk, of each distribution.
+# - A **divergence** marks a place that the sampler could not explore. We want none.
+#
 # The post drops week 1, because its table also holds last week's sales, and restarts the
-# ad-stock at week 2. We do the same, with its settings: four chains of 5,000 warm-up and 5,000
-# kept draws.
+# ad-stock at week 2. We do the same, with its four chains of 5,000 warm-up and 5,000 kept draws.
 
 # %% tags=["estimates"]
 kept = data.loc[2:]
@@ -100,9 +114,8 @@ estimates = run.conclude(fit, fit.estimates(PARAMETERS, CHANNELS), truth)
 diagnose(fit)
 
 # %% [markdown]
-# **R-hat** compares the chains: above 1.01 they disagree. The **effective sample size** (ESS)
-# is how many independent draws they are worth. A **divergence** marks a place that the sampler
-# could not explore. In every table, `low` and `high` are the 5% and 95% quantiles.
+# In every table, `low` and `high` are the draws' 5% and 95% quantiles. They bound the **90%
+# interval**: given the model and the data, the parameter lies in it with probability 0.9.
 
 # %%
 show(estimates[["truth", "mean", "sd", "low", "high", "r_hat", "ess_bulk"]], digits=2)
@@ -146,13 +159,15 @@ def finish(plots, title, x, y, mark_truth=False):
 
 
 # %%
-plots = az.plot_trace(posterior, visuals={"trace": {"linewidth": 0.3}}, **layout)
-figure = finish(plots, "Trace of each chain", "draw", "value")
+start = posterior.isel(draw=slice(200))
+plots = az.plot_trace(start, visuals={"trace": {"linewidth": 0.6}}, color=plot.CHAINS, **layout)
+figure = finish(plots, "Trace of each chain: the first 200 draws", "draw", "value")
 run.figure(figure, "trace", "Six trace plots in which the four chains overlap.")
 
 # %%
 bare = {"credible_interval": False, "point_estimate": False, "point_estimate_text": False}
-plots = az.plot_dist(posterior, kind="hist", visuals=bare, **layout)
+one_colour = {"color": plot.MODEL}
+plots = az.plot_dist(posterior, kind="hist", visuals=bare | {"dist": one_colour}, **layout)
 figure = finish(plots, "Posterior histograms (dashed: truth)", "value", "density", True)
 run.figure(figure, "histogram", "A histogram of each parameter with its true value marked.")
 
@@ -160,6 +175,7 @@ run.figure(figure, "histogram", "A histogram of each parameter with its true val
 by_chain = {
     "sample_dims": ["draw"],
     "aes": {"color": ["chain"]},
+    "color": plot.CHAINS,
     "cols": ["__variable__", "channel"],
 }
 plots = az.plot_dist(posterior, kind="kde", visuals=bare, **by_chain, **layout)
@@ -167,7 +183,8 @@ figure = finish(plots, "Density by chain (dashed: truth)", "value", "density", T
 run.figure(figure, "density", "Four nearly identical density curves for each parameter.")
 
 # %%
-plots = az.plot_autocorr(posterior, max_lag=30, visuals={"credible_interval": False}, **layout)
+no_band = {"credible_interval": False}
+plots = az.plot_autocorr(posterior, max_lag=30, visuals=no_band, color=plot.CHAINS, **layout)
 figure = finish(plots, "Autocorrelation by chain", "lag (draws)", "correlation")
 run.figure(figure, "autocorrelation", "Autocorrelations that fall to zero within a few draws.")
 
@@ -251,16 +268,20 @@ say(
 )
 
 # %% [markdown]
-# Week 1 is the only week with no carry-over in it, so it says a lot about the intercept. One
-# data set cannot tell bias from luck; [Many seeds](06_many_seeds.ipynb) can.
+# Two things pull here. The lost carry-over is credited to the intercept, which pushes it **up**
+# on average. But week 1 is the only week with no carry-over in it, so it says a lot about the
+# intercept, and its noise can pull either way. In the post's data that week was unusually high,
+# so the intercept fell without it. One data set cannot tell bias from luck;
+# [Many seeds](06_many_seeds.ipynb) can.
 #
 # ## The same posterior, faster
 #
 # Given the decays, the model is an ordinary regression, whose posterior is known exactly. So
-# Stan only needs to explore the decays. The later lessons rest on this trick.
+# Stan only needs to explore the decays, and the other parameters are drawn afterwards. We say
+# that they are **integrated out**. The later lessons rest on this idea, though not on its algebra.
 
 # %%
-show_stan("adstock_fast")
+show_stan("adstock_fast", folded=True)
 fast = carryover.fit(kept[CHANNELS], kept["y"], stan_seed, draws=5000)
 run.require(fast)
 both = {"as published": estimates, "integrated": fast.estimates(PARAMETERS, CHANNELS)}
@@ -301,7 +322,8 @@ show(pd.DataFrame({"no carry-over": naive, "true total": [intercept, *totals]}, 
 say("The later weeks' sales go to the intercept, as if they would have come anyway.")
 
 # %% [markdown]
-# **3.** Change the Stan program. Suppose that earlier studies suggest short carry-over: add
+# **3.** Change the Stan program. Suppose that earlier studies put the decays near 0.3, give or
+# take 0.1. The Beta distribution lives between 0 and 1, and Beta(6, 14) says just that. Add
 # `decay ~ beta(6, 14);` to the model block and refit. Which other parameters move, and why?
 # `stan.text("adstock")` is the program, and `stan.sample` takes a program's text as well as a
 # name. A changed program needs about half a minute to compile.

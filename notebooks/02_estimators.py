@@ -9,8 +9,9 @@
 # %% [markdown]
 # # Three ways to estimate carry-over
 #
-# The [ad-stock post](01_adstock.ipynb) ranks three methods without running them side by side:
-# Palda's regression, least squares over the decays, and Stan. Do they give different answers?
+# The [ad-stock post](01_adstock.ipynb) weighs three methods without running them side by side:
+# Palda's regression, least squares over the decays, and Stan. It calls Stan the most flexible,
+# but the slowest and the least accurate. Do they give different answers?
 #
 # - **You will learn** how each method works, what it assumes, and how it gets its intervals.
 # - **You need** the [ad-stock lesson](01_adstock.ipynb).
@@ -23,13 +24,14 @@ intercept: float = 5.0  # the true values
 effect: list[float] = [0.5, 0.8]
 decay: list[float] = [0.6, 0.5]
 noise_variance: float = 2.0
-spend_design: str = "post"  # or "predecessor": Normal(2, 1) spend, on in 70% and 20% of weeks
+spend_design: str = "post"  # or "predecessor", the sparser spend of the blog's earlier post
 drop_first_week: bool = True  # as the post does
 out: str | None = None  # folder for tables and figures; None writes nothing
 
 # %%
 import numpy as np
 import pandas as pd
+from scipy import optimize
 
 from mmmlab import carryover, notebook, paths, plot
 from mmmlab.carryover import CHANNELS, PARAMETERS, adstock
@@ -58,6 +60,14 @@ stan_seed = 1234 if seed is None else seed
 # is both in the regressor $y_{t-1}$ and, with a minus sign, in the error. Least squares
 # assumes that the two are unrelated, and so it pulls $\lambda$ towards zero.
 
+# %% tags=["aside"]
+lagged = data.assign(last_week=data["y"].shift()).dropna()
+coefficients, _ = carryover.regress(lagged[[*CHANNELS, "last_week"]], lagged["y"])
+say(f"The coefficient of last week's sales, Palda's one decay, is {coefficients[-1]:.2f}.")
+
+# %% [markdown]
+# `carryover.palda` runs the same regression, and adds the usual intervals.
+
 # %%
 palda = carryover.palda(data[CHANNELS], data["y"])
 
@@ -65,9 +75,22 @@ palda = carryover.palda(data[CHANNELS], data["y"])
 # ## Least squares over the decays
 #
 # Try a pair of decays, compute the ad-stocks, run the regression, and let an optimiser find the
-# pair that fits best. The post minimises AIC with R's `optim`, which has the same minimum as
-# the residual sum of squares. Our intervals come from the curvature at that minimum, so they
-# allow for the decays having been estimated.
+# pair that leaves the smallest sum of squared residuals. (The post minimises Akaike's information
+# criterion with R's `optim`, which gives the same pair.)
+
+
+# %% tags=["aside"]
+def squares(decays):
+    stock = np.column_stack([adstock(kept[c], d) for c, d in zip(CHANNELS, decays, strict=True)])
+    return (carryover.regress(stock, kept["y"])[1] ** 2).sum()
+
+
+search = optimize.minimize(squares, [0.5, 0.5], bounds=[(0, 1)] * 2)
+say(f"The best decays are {search.x[0]:.2f} and {search.x[1]:.2f}.")
+
+# %% [markdown]
+# `carryover.least_squares` adds intervals, from how quickly the sum of squares rises around its
+# minimum (its **curvature**). They allow for the decays having been estimated.
 
 # %%
 least_squares = carryover.least_squares(kept[CHANNELS], kept["y"])
@@ -91,16 +114,18 @@ diagnose(fit)
 
 # %% [markdown]
 # ## Side by side
+#
+# Here are each method's point estimates, and then its intervals.
 
 # %%
 means = estimates.pivot(columns="method", values="mean").loc[truth.index.rename("parameter")]
-show(means.assign(truth=truth), digits=3)
+show(means[list(plot.METHODS)].assign(truth=truth), digits=3)
 post_truth = carryover.truth(5, [0.5, 0.8], [0.6, 0.5], 2)
 own_draws = (seed, weeks, spend_design, drop_first_week) == (None, 100, "post", True)
 if own_draws and truth.equals(post_truth):
     in_r = {"palda": [0.418, 0.635, 0.308, 0.308], "least_squares": [0.493, 0.710, 0.654, 0.575]}
     assert np.allclose(means[list(in_r)].iloc[2:], pd.DataFrame(in_r), atol=0.001)
-    say("These are the post's data. The first two methods' effects and decays match R's to 0.001.")
+    say("On the post's data, Palda's and least squares' effects and decays match R's to 0.001.")
 
 # %%
 figure, axes = plot.panels(
@@ -158,15 +183,18 @@ best = real_methods["least_squares"]["mean"]
 _, residuals = carryover.regress(adstock(real["tv"], best["decay[tv]"]), real["quotes"].to_numpy())
 say(
     f"The monthly decay is {real_methods['palda'].loc['decay[tv]', 'mean']:.2f} by Palda's method "
-    f"and {best['decay[tv]']:.2f} by least squares. Neighbouring residuals have a correlation of "
-    f"{pd.Series(residuals).autocorr():.2f}, though all three methods assume none. Palda's "
-    "regression reads anything that lingers in sales as carry-over of advertising."
+    f"and {best['decay[tv]']:.2f} by least squares, whose neighbouring residuals have a "
+    f"correlation of {pd.Series(residuals).autocorr():.2f}. Least squares and Stan assume none, so "
+    "their intervals are not to be trusted here. Palda's regression reads anything that lingers "
+    "in sales as carry-over of advertising. An interval from curvature can also pass below zero, "
+    "where no decay can be (exercise 3)."
 )
 
 # %% [markdown]
 # ## Summary
 #
 # - Least squares and Stan use the same likelihood, and agree when the data are informative.
+#   Neither is much less accurate than the other.
 # - Palda's regression is a different estimator. It forces one decay on all channels, and it
 #   depends on how the noise behaves.
 #
@@ -181,6 +209,7 @@ for variance in [2, 0.01]:
     long = carryover.simulate(shared, carryover.random_draws(1, 5000))
     found = carryover.palda(long[CHANNELS], long["y"]).loc["decay[x1]", "mean"]
     say(f"With noise variance {variance}, Palda's decay is {found:.2f}.")
+say("More weeks do not cure the bias. Only less noise does.")
 
 # %% [markdown]
 # **2.** A budget depends on the total effect $\beta / (1 - \lambda)$. Compute it for each method.

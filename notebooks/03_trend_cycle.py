@@ -36,8 +36,9 @@ out: str | None = None  # folder for tables and figures; None writes nothing
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from scipy import stats
 
-from mmmlab import cobb_douglas, demands, measured, notebook, plot, stan
+from mmmlab import calibration, cobb_douglas, demands, measured, notebook, plot, stan
 from mmmlab.cobb_douglas import MEDIA
 from mmmlab.notebook import diagnose, plain, say, show, show_stan
 
@@ -72,16 +73,21 @@ run.figure(figure, "demand", "The demand series before and after the post's tran
 # ## Sales
 #
 # Sales are a Cobb-Douglas function of outdoor (ooh) and TV (tvcm) advertising, times demand $d$,
-# times lognormal noise. Each exponent is an **elasticity**: 1% more of that medium gives
+# times lognormal noise. Each exponent is an **elasticity**: 1% more of that channel gives
 # $\beta$% more sales. On the log scale this is a regression:
 #
 # $$
 # \log y_t = \log d_t + \beta_1 \log x_{1,t} + \beta_2 \log x_{2,t} + \varepsilon_t
 # $$
+#
+# As before, $y$ is sales, $x$ is advertising and $\varepsilon$ is normal noise, here with a
+# standard deviation of 1. Unlike before, $\beta$ is a ratio of percentages, and this post has no
+# carry-over. Its model also insists that $\beta_1 + \beta_2 = 1$, so that doubling both channels
+# doubles sales. That is called **constant returns**, and the next lesson turns on it.
 
 # %%
 data = cobb_douglas.simulate(series, seed, elasticity)
-true_demand = np.log(data["search"])
+true_demand = np.log(data["search"])  # the post's name for demand
 stan_seed = 12345 if seed is None else seed
 default_data = seed is None and demand is None and (elasticity, holdout) == ([0.3, 0.7], 6)
 
@@ -98,18 +104,36 @@ run.figure(figure, "sales", "Log sales scatter widely around a demand curve with
 #
 # The post replaces $\log d_t$ with an intercept, a trend and a cycle. The last two are
 # **Gaussian processes**: priors over whole curves, which say only that nearby weeks are alike
-# (the trend) or that weeks a year apart are alike (the cycle). An **amplitude** sets how far a
-# curve wanders, and a **length scale** how quickly.
+# (the trend) or that weeks a year apart are alike (the cycle). A **kernel** gives the
+# covariance of any two weeks. Its **amplitude** sets how far a curve wanders, and its **length
+# scale** how slowly. Here are some curves from such priors, before any data.
+
+# %% tags=["figure"]
+years, rng = np.linspace(0, 5, 200), np.random.default_rng(stan_seed)
+short, cyclic = calibration.dense_kernels(years, 1, [1, 1], [0.4, 1])
+long, _ = calibration.dense_kernels(years, 1, [1, 1], [3, 1])
+kernels = {"Trend, length 0.4 years": short, "Trend, length 3 years": long, "Cycle": cyclic}
+figure, axes = plot.panels(3, "Three draws from each of three priors", height=1.9, sharey=True)
+for ax, (title, kernel) in zip(axes, kernels.items(), strict=True):
+    ax.set_prop_cycle(color=plot.CHAINS)
+    ax.plot(years, np.linalg.cholesky(kernel + 1e-9 * np.eye(200)) @ rng.normal(size=(200, 3)))
+    ax.set(title=title, xlabel="years")
+axes[0].set(ylabel="log units")
+run.figure(figure, "priors", "Quickly and slowly wandering curves, and curves that repeat yearly.")
 
 # %% tags=["aside"]
 show_stan("trend_cycle_dense")
 
 # %% [markdown]
 # Two things make it hard to fit. It has two unknowns per week and factors two week × week
-# matrices at every step. And it has three white noises, of which the data can only see the
-# sum: it is not **identified**, and NUTS wanders among equally good splits. The post therefore
-# uses **ADVI**, which fits independent normal distributions to the posterior instead of
-# sampling it.
+# matrices at every step. And it adds **white noise**, independent from week to week, three
+# times: to the trend, to the cycle and to sales. Variances of (1, 0, 0) and of (0, 0.5, 0.5)
+# give the same data, so only their sum can be learnt. The model is not **identified**, and NUTS
+# crawls among equally good splits. To spot this in a model of your own, ask whether two
+# settings of its parameters could simulate the same data.
+#
+# The post uses **ADVI**, which fits independent normal distributions to the posterior instead
+# of sampling it.
 
 # %%
 fits = {}
@@ -125,16 +149,15 @@ else:
 #
 # 1. Keep one noise term.
 # 2. Write each process as a weighted sum of a few dozen fixed waves (Riutort-Mayol et al. 2023).
-#    The kernel becomes a prior variance for each weight.
+#    The kernel then says how large each weight may be: a long length scale mutes the quick waves.
 # 3. Given those variances and the elasticities, the model is a linear regression on the waves.
-#    So integrate the weights out, and draw them afterwards from their exact posterior.
+#    So, as in the ad-stock lesson, integrate the weights out and draw them afterwards.
 #
 # NUTS is left with six parameters, however many weeks there are.
 
 # %% tags=["aside"]
-show_stan("functions/kernels")
-show_stan("functions/marginal")
-show_stan("trend_cycle")
+for program in ["trend_cycle", "functions/kernels", "functions/marginal"]:
+    show_stan(program, folded=True)
 
 # %%
 constant_returns = bool(np.isclose(sum(elasticity), 1))
@@ -142,26 +165,25 @@ fit, fits["NUTS"] = cobb_douglas.fit(data, unit, holdout, stan_seed, constant_re
 diagnose(fit)
 
 # %% [markdown]
-# We score each fit against the truth. `demand_coverage` is the share of weeks in which the 90%
-# band for trend plus cycle holds true log demand, and `trend_coverage` is the same for the
-# trend alone. The true trend is the cubic in time that best fits log demand, beside a cycle.
+# We score each fit against the truth. A **coverage** is the share of weeks in which a 90% band
+# holds the true curve: log demand for trend plus cycle, and for the trend alone the cubic in
+# time that best fits log demand, beside a cycle.
 
-# %% tags=["estimates"]
+# %%
 true_trend = cobb_douglas.smooth_trend(true_demand, unit)
 targets = {"demand": true_demand - true_demand.mean(), "trend": true_trend}
-tables = []
-for method, parts in reversed(fits.items()):
-    rows = fit.estimates(["elasticity", "noise_sd"], MEDIA)
-    if method == "ADVI":
-        rows = stan.summarise(stan.by_channel({"elasticity": parts.elasticity}, MEDIA, ndim=2))
-        rows = rows.rename(index=lambda name: f"advi_{name}")
+coverage = pd.DataFrame(columns=list(targets), dtype=float).rename_axis("fit")
+for method, parts in fits.items():
     for name, curves in {"demand": parts.trend + parts.cycle, "trend": parts.trend}.items():
-        covered = targets[name].between(*np.quantile(curves, [0.05, 0.95], axis=0))
-        rows.loc[f"{'advi_' * (method == 'ADVI')}{name}_coverage", "mean"] = covered.mean()
-    tables.append(rows)
+        band = np.quantile(curves, [0.05, 0.95], axis=0)
+        coverage.loc[method, name] = targets[name].between(*band).mean()
+show(coverage.add_suffix("_coverage"), digits=2)
+
+# %% tags=["estimates"]
+rows = cobb_douglas.estimates(fit, fits.get("ADVI"), coverage)
 truth = stan.by_channel({"elasticity": elasticity, "advi_elasticity": elasticity}, MEDIA, ndim=1)
-estimates = run.conclude(fit, pd.concat(tables), truth | {"noise_sd": 1})
-show(estimates[["truth", "mean", "sd", "low", "high", "r_hat", "ess_bulk"]], digits=3)
+estimates = run.conclude(fit, rows, truth | {"noise_sd": 1})
+show(estimates[["truth", "mean", "sd", "low", "high", "r_hat", "ess_bulk"]].dropna(), digits=3)
 
 # %% [markdown]
 # The [benchmark](../docs/benchmarks.md) times the two models on the default data, on two cores:
@@ -176,11 +198,11 @@ show(measured.timings("trend_cycle"))
 post = {"ooh": (0.270, 0.198, 0.352), "tvcm": (0.730, 0.648, 0.802)}
 colours = {"NUTS": plot.MODEL, "ADVI": plot.OTHER, "the post": plot.MUTED}
 figure, axes = plot.panels(2, "Elasticities with 90% intervals (dashed: truth)", height=1.8)
-for i, (ax, medium) in enumerate(zip(axes, MEDIA, strict=True)):
+for i, (ax, channel) in enumerate(zip(axes, MEDIA, strict=True)):
     rows = stan.summarise({name: parts.elasticity[:, i] for name, parts in fits.items()})
-    rows.loc["the post", ["mean", "low", "high"]] = post[medium]
+    rows.loc["the post", ["mean", "low", "high"]] = post[channel]
     plot.intervals(ax, rows, [colours[name] for name in rows.index], elasticity[i])
-    ax.set(title=medium, xlabel="elasticity (% of sales per 1% of spend)")
+    ax.set(title=channel, xlabel="elasticity (% of sales per 1% of spend)")
 run.figure(figure, "elasticities", "Our intervals and the post's, against the true elasticities.")
 
 # %% [markdown]
@@ -197,7 +219,7 @@ run.figure(figure, "decomposition", "Fitted trend and cycle above their sum and 
 
 # %% [markdown]
 # The bands are for a smooth curve. True demand also has sharp dips and week-to-week wobble,
-# which the model counts as noise, so the band for the sum may hold it in fewer than 90% of weeks.
+# which the model counts as noise. That is why `demand_coverage`, above, can be far below 0.9.
 #
 # ## The held-out periods
 
@@ -208,7 +230,8 @@ forecast = np.random.default_rng(stan_seed).normal(centre, parts.noise_sd[:, Non
 figure, (ax,) = plot.panels(1, "Forecast of the held-out periods, with 50% and 90% bands")
 plot.ribbon(ax, unseen.index, forecast, label="forecast")
 ax.plot(np.log(unseen["sales"]), label="actual", **plot.DATA | {"markersize": 9})
-ax.set(xlabel=unit, ylabel="log sales")
+ticks = unseen.index[:: -(-holdout // 6)]
+ax.set(xlabel=unit, ylabel="log sales", xticks=ticks, xticklabels=ticks.strftime("%Y-%m-%d"))
 figure.legend(loc="outside right center")
 run.figure(figure, "holdout", "Held-out sales against the forecast's bands.")
 inside = np.log(unseen["sales"]).between(*np.quantile(forecast, [0.05, 0.95], axis=0))
@@ -244,9 +267,10 @@ if "ADVI" in fits:
     }
     show(pd.DataFrame(differences).rename_axis("quantity"), digits=3)
     say(
-        "The published curves each carry white noise of their own, which makes their bands "
-        "wider. Both the model and the algorithm differ here, so this compares the "
-        "two recipes, not the algorithms alone."
+        "The published curves carry white noise of their own. That widens their band, which "
+        f"holds true demand in {coverage.loc['ADVI', 'demand']:.0%} of {unit}s against our "
+        f"{coverage.loc['NUTS', 'demand']:.0%}. Both the model and the algorithm differ here, so "
+        "this compares the two recipes, not the algorithms alone."
     )
 else:
     say("This comparison needs the published fit: set `published` to true.")
@@ -265,7 +289,12 @@ real_demand = np.log(real["search"])
 real_trend = cobb_douglas.smooth_trend(real_demand, "week")
 figure = cobb_douglas.plot_parts(real.index, real_parts, real_demand, real_trend)
 figure.suptitle("Trend and cycle of US gasoline supply, with 50% and 90% bands")
-run.figure(figure, "gasoline", "A rising trend and a summer peak recovered from simulated sales.")
+run.figure(figure, "gasoline", "A fitted rising trend and summer peak, against true demand.")
+inside = real_trend.between(*np.quantile(real_parts.trend, [0.05, 0.95], axis=0))
+say(
+    f"The trend's 90% band holds the dashed cubic in {inside.mean():.0%} of weeks. A real series "
+    "has no true trend, so the cubic is only a reference, and is least sure at its ends."
+)
 
 # %% [markdown]
 # ## Summary
@@ -276,17 +305,18 @@ run.figure(figure, "gasoline", "A rising trend and a summer peak recovered from 
 #
 # ## Exercises
 #
-# **1.** Leave demand out: regress log sales on the log media alone. Are the elasticities wrong,
-# or only less precise? When would they be wrong?
+# **1.** Leave demand out: regress log sales on log advertising alone. With constant returns,
+# that is $\log (y / x_2)$ on $\log (x_1 / x_2)$. Is ooh's elasticity wrong, or only less precise?
+# When would it be wrong?
 
 # %% tags=["solution"]
-design = np.column_stack([np.ones(len(data)), np.log(data[MEDIA])])
-coefficients, squares, *_ = np.linalg.lstsq(design, np.log(data["sales"]))
+logs = np.log(data[["sales", *MEDIA]])
+line = stats.linregress(logs["ooh"] - logs["tvcm"], logs["sales"] - logs["tvcm"])
+ours = estimates.loc["elasticity[ooh]"]
 say(
-    f"The elasticities are {coefficients[1]:.2f} and {coefficients[2]:.2f}, and the noise grows "
-    f"from {fit['noise_sd'].mean():.2f} to {np.sqrt(squares[0] / len(data)):.2f}. Spend here is "
-    "random, so leaving demand out only costs precision. If spend followed demand, it would "
-    "bias them."
+    f"It is {line.slope:.2f} with a standard error of {line.stderr:.3f}, against {ours['mean']:.2f}"
+    f" and {ours['sd']:.3f} with trend and cycle. Spend here is random, so on average leaving "
+    "demand out only costs precision. If spend followed demand, it would cause bias."
 )
 
 # %% [markdown]
@@ -312,4 +342,8 @@ recent = data[-max(20, int(0.4 * len(data))) :]
 recent_fit, _ = cobb_douglas.fit(recent, unit, 1, stan_seed, constant_returns)
 diagnose(recent_fit)
 ratio = recent_fit["elasticity"][:, 0].std() / fit["elasticity"][:, 0].std()
-say(f"Theory predicts {np.sqrt(len(data) / len(recent)):.2f}; the fit gives {ratio:.2f}.")
+say(
+    f"A standard deviation shrinks with the square root of the number of periods, which predicts "
+    f"{np.sqrt(len(data) / len(recent)):.2f}. The fit gives {ratio:.2f}. The rule is rough, since "
+    "the noise and the spread of spend in those periods matter too."
+)

@@ -9,8 +9,8 @@
 # %% [markdown]
 # # Calibration: is the code right?
 #
-# A Stan program can converge beautifully to the wrong posterior: a forgotten Jacobian is enough.
-# With no closed form to compare with, how can we tell?
+# A Stan program can converge beautifully to the wrong posterior: a variance passed as a standard
+# deviation is enough. With no formula for the right answer to compare with, how can we tell?
 #
 # - **You will learn** simulation-based calibration, and how to read a rank plot.
 # - **You need** the [ad-stock lesson](01_adstock.ipynb).
@@ -52,8 +52,10 @@ def toy_ranks(shift=0.0, stretch=1.0, runs=200):
 
 
 # %% [markdown]
-# We plot the share of ranks up to each value (their ECDF), minus the share expected. A right
-# posterior stays inside the grey band 95% of the time.
+# We plot the share of ranks up to each value (their empirical cumulative distribution function,
+# or **ECDF**), minus the share expected. A right posterior stays inside the grey band 95% of the
+# time. One that is too narrow leaves the truth at both ends, which makes an S. One that is too
+# high gives too many low ranks, which makes a hump.
 
 # %% tags=["figure"]
 toys = {
@@ -68,9 +70,13 @@ run.figure(figure, "shapes", "A right posterior stays in the band; wrong ones ma
 # ## One trial of a real model
 #
 # A real model needs a Stan fit for each rank, so this notebook runs one trial, and a sweep
-# repeats it. Flat priors cannot be simulated from, so the ad-stock model gets proper ones here.
-# `wrong_adstock` fits that same model to noise that lingers from week to week. We also rank the
-# log likelihood, which can reveal faults that no single parameter shows.
+# repeats it. Nothing can be drawn from a flat prior without bounds, so the ad-stock model gets
+# other priors here: uniform for the decays, inverse-gamma for the noise variance, and normal for
+# the intercept and the effects. We also rank the log likelihood, which can reveal faults that no
+# single parameter shows.
+#
+# `wrong_adstock` fits that same model to noise that lingers from week to week. `trend_cycle` is
+# [post 2's model](03_trend_cycle.ipynb), and `mmm` is [the analyst's](07_fit_your_data.ipynb).
 
 # %% tags=["estimates"]
 trials = {
@@ -81,7 +87,7 @@ trials = {
 }
 if model not in trials:
     raise errors.unknown("model", model, trials)
-fit, values = trials[model](seed)
+fit, values = trials[model](seed)  # for each quantity: 99 draws, and then the truth
 table = stan.summarise({name: x[:-1] for name, x in values.items()})
 table["rank"] = [(x[:-1] < x[-1]).sum() for x in values.values()]
 estimates = run.conclude(fit, table, {name: x[-1] for name, x in values.items()})
@@ -109,6 +115,7 @@ show(estimates[["truth", "mean", "low", "high", "rank"]])
 toys = {"too wide": toy_ranks(stretch=2), "too low": toy_ranks(shift=-0.5)}
 figure = ranks.figure(toys, "The mirror images of the faults above")
 run.figure(figure, "mirrored", "Too wide makes a reversed S, and too low makes a trough.")
+say("Too wide crowds the ranks in the middle. Too low leaves the truth above most of the draws.")
 
 # %% [markdown]
 # **2.** How often do 200 trials catch a posterior that is 0.1, 0.2 or 0.4 standard deviations
@@ -130,3 +137,7 @@ y = rng.normal(truth)
 toys = {"parameter": draws < truth, "log likelihood": -((y - draws) ** 2) < -((y - truth) ** 2)}
 figure = ranks.figure({name: x.sum(axis=1) for name, x in toys.items()}, "Returning the prior")
 run.figure(figure, "prior_only", "The parameter's ranks look uniform; the log likelihood's do not.")
+say(
+    "Only the log likelihood shows it. The truth is a draw from the prior too, so its rank is "
+    "uniform. But it explains the data better than draws that never saw them."
+)

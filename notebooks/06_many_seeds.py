@@ -43,7 +43,11 @@ sweeps = {
     name: measured.runs(name) for name in ["estimators", "trend_cycle", "budget", "calibration"]
 }
 counts = pd.concat({name: measured.tally(x) for name, x in sweeps.items()}, names=["notebook"])
-show(counts)
+_, unconverged, failed = counts.sum()
+say(
+    f"There are {len(counts)} settings and {counts.sum().sum():,} runs, of which {unconverged} did "
+    f"not converge and {failed} failed. Each section gives its own counts."
+)
 
 
 # %%
@@ -107,8 +111,8 @@ def scorecard(setting):
 scorecard("post")
 
 # %% [markdown]
-# The post before it in the series used a harder setting: decays of 0.9 and 0.2, more noise, and a
-# weak second channel that is rarely on.
+# The post's **predecessor** on the blog used a harder setting: decays of 0.9 and 0.2, more noise,
+# and a weak second channel that is rarely on.
 
 # %%
 scorecard("predecessor")
@@ -130,9 +134,9 @@ show(
 worst = {x: rows["mean"].idxmax() for x, rows in accuracy.items()}
 say(
     f"The least accurate method is **{worst['post']}** in the post's setting and "
-    f"**{worst['predecessor']}** in its predecessor's. Where the data are informative, Stan and "
-    "least squares are close. Where they are not, least squares jumps to extreme decays, and "
-    "averaging over the posterior does better."
+    f"**{worst['predecessor']}** in its predecessor's. Where the data are informative, least "
+    "squares is slightly ahead of Stan. Where they are not, least squares jumps to extreme "
+    "decays, and averaging over the posterior does better."
 )
 
 # %% [markdown]
@@ -149,13 +153,22 @@ bets = {
     "one decay (0.6), little noise": "one decay, little noise",
 }
 palda = pd.DataFrame({name: text(mean(errors(x, "palda")), "+.3f") for name, x in bets.items()}).T
-show(palda.drop(columns=["noise_sd", "intercept"]).rename_axis("Palda's bias"))
+palda = palda.filter(regex="effect|decay").add_prefix("bias of ")
+one_decay = [
+    true + errors(x, "palda")["decay[x1]"].mean()
+    for true, x in zip([0.9, 0.9, 0.6, 0.6], bets.values(), strict=True)
+]
+palda.insert(0, "Palda's one decay", one_decay)
+show(palda.rename_axis("truth"), digits=2)
 say(f"({seeds('estimators', *bets.values())}.)")
 
 # %% [markdown]
-# It finds the decay only when it wins both bets. Noise pulls its decay towards zero, and more
-# weeks do not help, because this is bias and not scatter. Its first-week effects are close to
-# unbiased here, since spend is independent from week to week. But a budget needs the total effect
+# It finds the decay only when it wins both bets. With two decays, its one lands between them.
+# Noise pulls it towards zero, and more weeks do not help, because this is bias and not scatter.
+# Its first-week effects, truly 0.3 to 0.8, are much less biased, since spend is independent from
+# week to week.
+#
+# But a budget needs the total effect
 # $\beta / (1 - \lambda)$, and that inherits the error in the decay.
 #
 # ## Is the noise underestimated? Does dropping week 1 matter?
@@ -270,18 +283,22 @@ say(
 # ## Calibration
 #
 # A model passes if all its curves stay inside the bands, which a right model does in 95% of
-# sweeps. `wrong_adstock` ignores noise that lingers, and has to fail. `trend_cycle` has 400
-# seeds, because its first 200 left the band on one quantity, the cycle's length scale, and the
-# way to tell chance from a fault is to look harder.
+# sweeps. First comes the ad-stock model.
+
 
 # %%
-passed = {}
+def rank_table(model, first=1, last=None):
+    rows = pick(sweeps["calibration"], model, "rank").loc[first:last]
+    return {name: x.to_numpy() for name, x in rows.items()}
+
+
+def outcome(found):
+    return "passes" if ranks.passes(found) else "fails"
 
 
 def calibrate(model):
-    found = {name: x.to_numpy() for name, x in pick(sweeps["calibration"], model, "rank").items()}
-    passed[model] = "passes" if ranks.passes(found) else "fails"
-    title = f"{model} {passed[model]} ({seeds('calibration', model)})"
+    found = rank_table(model)
+    title = f"{model} {outcome(found)} ({seeds('calibration', model)})"
     run.figure(
         ranks.figure(found, title), f"ranks_{model}", f"Rank ECDFs and their bands: {title}."
     )
@@ -289,11 +306,27 @@ def calibrate(model):
 
 calibrate("adstock")
 
+# %% [markdown]
+# `wrong_adstock` ignores noise that lingers, and has to fail. It takes 100 correlated weeks for
+# 100 independent ones, so it is too sure of itself: look for the S of a narrow posterior.
+
 # %%
 calibrate("wrong_adstock")
 
+# %% [markdown]
+# Post 2's model has two batches of seeds, because the first left the band on one quantity, the
+# cycle's length scale. A right model does that in one sweep of twenty. Adding seeds until a test
+# passes would prove nothing, so the second batch is one fresh test, and is judged by itself.
+
 # %%
+batches = [outcome(rank_table("trend_cycle", first, first + 199)) for first in (1, 201)]
+say(f"The test on seeds 1 to 200 **{batches[0]}**, and on 201 to 400 it **{batches[1]}**. Pooled:")
 calibrate("trend_cycle")
+
+# %% [markdown]
+# Last is the model of [the next notebook](07_fit_your_data.ipynb). `share` is a channel's share
+# of sales, `rho` is the noise's autocorrelation, and `power` runs from multiplicative sales to
+# additive ones.
 
 # %%
 calibrate("mmm")
@@ -309,7 +342,7 @@ half = text(
 palda_bias = text(mean(errors("post", "palda")), "+.3f")
 verdicts = {
     "Stan is the least accurate": (
-        "No",
+        "No, Palda is",
         f"RMSE of the decays: Stan {in_post['stan']}, least squares "
         f"{in_post['least_squares']}, Palda {in_post['palda']}",
     ),
@@ -338,10 +371,10 @@ verdicts = {
     ),
     "More iterations would smooth the plan": (
         "No",
-        "The objective's noise is the cause (budget lesson)",
+        "Noise in the objective is the cause (one data set and a stand-in solver: see Budget)",
     ),
     "Optimising the plan pays": (
-        "A little",
+        "A little, if exact",
         f"It reaches {plans['exact_plan_score']} of the best; an even spread "
         f"{plans['flat_plan_score']}",
     ),
@@ -361,6 +394,10 @@ show(table)
 # %% tags=["solution"]
 few = mean(pick(sweeps["estimators"], "post", "inside").loc[:10] <= 90)
 show(pd.DataFrame({"10 seeds": text(few), "all seeds": text(coverage("post"))}))
+say(
+    "Very little. Anything from 7 to 10 hits of 10 is ordinary for a coverage of 0.9. Do not "
+    "believe ± 0.00 either: this standard error breaks down when all the seeds agree."
+)
 
 # %% [markdown]
 # **2.** In what share of data sets is Stan's decay for x2 closer to the truth than least squares'?
@@ -369,6 +406,7 @@ show(pd.DataFrame({"10 seeds": text(few), "all seeds": text(coverage("post"))}))
 for setting in ["post", "predecessor"]:
     closer = errors(setting).abs() < errors(setting, "least_squares").abs()
     say(f"In the {setting}'s setting: {text(mean(closer))['decay[x2]']}.")
+say("A half would be a tie. Averaging costs a little with good data, and pays with poor data.")
 
 # %% [markdown]
 # **3.** Does Palda's 90% coverage of x2's decay get better or worse with more weeks? Why?

@@ -19,6 +19,10 @@
 #
 # which lists your columns and offers parameters to edit. See
 # [Preparing a data file](../docs/data.md) and [The model](../docs/model.md).
+#
+# - **You will learn** to read an MMM's report, and to judge how far to trust it.
+# - **You need** [First steps](00_first_steps.ipynb).
+# - **It takes** about 20 minutes to read, and under a minute to run.
 
 # %% tags=["parameters"]
 data: str | None = None  # a CSV, TSV or xlsx file, or a DataFrame; None: the shipped example
@@ -59,11 +63,13 @@ run = notebook.start(globals())
 
 # %%
 roles = {"date": date, "sales": sales, "channels": channels, "controls": controls, "value": value}
-true_roi = pd.Series(dtype=float)
+true_roi = true_half_life = pd.Series(dtype=float)
 if data is None:
     roles = EXAMPLE | {role: chosen for role, chosen in roles.items() if chosen not in (None, [])}
     if not (sales or channels or prices or value is not None):
-        true_roi = business.example().roi()
+        retailer = business.example()
+        true_roi = retailer.roi()
+        true_half_life = pd.Series({x.name: x.half_life for x in retailer.channels if x.roi})
 elif not (sales and channels):
     cells = table.read(data, decimal, sheet, encoding)
     offer = starter.parameters(cells, data if isinstance(data, str) else "your_file.csv")
@@ -133,10 +139,13 @@ bullets([*verdict.cautions, causal])
 
 # %%
 say(
-    f"The file has {len(history.sales):,} {history.frequency}s with no gap or repeat, "
-    f"{len(history.channels)} channels and {history.controls.shape[1]} control columns."
+    f"The file has {len(history.sales):,} {history.frequency}s with no gap or repeat, and "
+    f"{len(history.channels)} channels. Its **controls**, the other causes of sales that the model "
+    f"allows for, are: {plain(', '.join(history.controls) or 'none')}."
 )
 bullets(checks.handling(fitted))
+if len(true_roi):
+    say("This retailer truly peaks only in December. Any other peak is noise that looked like one.")
 run.figure(figures.data(fitted), "data", "Sales over time, above the spend on each channel.")
 
 # %% [markdown]
@@ -146,9 +155,10 @@ run.figure(figures.data(fitted), "data", "Sales over time, above the spend on ea
 diagnose(fitted.fit)
 power, lingering = estimates.loc["power"], estimates.loc["autocorrelation", "mean"]
 say(
-    f"On a scale from multiplicative (0) to additive (1), sales are at {power['mean']:.2f} (90% "
-    f"interval {power['low']:.2f} to {power['high']:.2f}). The noise of neighbouring periods has "
-    f"a correlation of {lingering:.2f}, which the intervals allow for."
+    "Advertising may multiply sales, and so do more in busy periods (0), or add the same in any "
+    f"period (1). The data put it at {power['mean']:.2f} (90% interval {power['low']:.2f} to "
+    f"{power['high']:.2f}). The noise of neighbouring periods has a correlation of "
+    f"{lingering:.2f}, which the intervals allow for."
 )
 
 # %% [markdown]
@@ -191,11 +201,12 @@ show(pd.DataFrame({"sales": totals, "share": (totals / history.sales.sum()).map(
 figure = figures.returns(fitted, returns, true_roi if len(true_roi) else None)
 run.figure(figure, "returns", "Intervals for each channel's return and marginal return.")
 if len(true_roi):
-    working = true_roi > 0
-    hits = true_roi.between(returns["low"], returns["high"])[working].sum()
+    inside = true_roi.between(returns["low"], returns["high"])[true_roi > 0]
     say(
-        f"Here the truth is known. The intervals hold it for {hits} of {working.sum()} channels "
-        "that have an effect; one in ten should miss. A useless channel's can only come near zero."
+        f"Here the truth is known. The intervals hold it for {inside.sum()} of {len(inside)} "
+        f"channels that have an effect, and miss {', '.join(inside.index[~inside]) or 'none'}. One "
+        "in ten should miss, and more when, as here, the true curves are not of the model's "
+        "shape. A useless channel's interval can only come near zero."
     )
 
 # %% [markdown]
@@ -225,7 +236,8 @@ else:
 run.figure(figures.response_curves(fitted), "response", "Each channel's sales against its spend.")
 
 # %%
-run.figure(figures.carry_over(fitted), "carry_over", "How each channel's effect fades with time.")
+figure = figures.carry_over(fitted, true_half_life)
+run.figure(figure, "carry_over", "How each channel's effect fades with time.")
 
 # %% [markdown]
 # ## Prior against posterior

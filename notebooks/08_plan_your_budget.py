@@ -19,6 +19,10 @@
 # ```
 #
 # [Planning](../docs/planning.md) explains the method and the limits.
+#
+# - **You will learn** to read a plan: what it gains, what holds it back, and what it assumes.
+# - **You need** [the fit's report](07_fit_your_data.ipynb).
+# - **It takes** about 15 minutes to read, and under a minute to run.
 
 # %% tags=["parameters"]
 fit: str | None = None  # a fit.nc; None: the shipped example
@@ -38,7 +42,7 @@ seed: int = 1  # of the example's fit; planning itself is not random
 out: str | None = None  # folder for tables and figures; None writes nothing
 
 # %%
-from mmmlab import errors, notebook, paths
+from mmmlab import business, errors, notebook, paths
 from mmmlab.mmm import attribution, checks, model, store
 from mmmlab.mmm.data import EXAMPLE, load
 from mmmlab.notebook import bullets, number, plain, say, show
@@ -71,6 +75,11 @@ run.save(
 run.record(plan_seconds=best.seconds, optimality_gap=best.gap, budget=best.budget, **outcome)
 
 # %%
+curve = planner.frontier(best)
+share = margin or (0.4 if fitted.data.value else None)
+profitable = planner.most_profitable(curve, share * (fitted.data.value or 1)) if share else None
+
+# %%
 span, sold = best.problem.horizon, plain(fitted.data.sales.name)
 first, last = span.bounds()
 usual = next(iter(rivals))
@@ -91,8 +100,19 @@ marginal = planner.marginal_returns(best) * (fitted.data.value or 1)
 show(figures.by_month(best).join(marginal.rename("marginal return")))
 say(
     f"A marginal return is the {'sales, in money,' if fitted.data.value else sold} that one more "
-    f"unit of money on that channel would bring. A {span.unit} counts in the month of its date."
+    "unit of money on that channel would bring. The plan makes them equal, except where a limit "
+    f"holds a channel up or down (see below). A {span.unit} counts in the month of its date."
 )
+if share:
+    edge = " That is the end of the range tried, so more might pay." * bool(
+        profitable == curve.index[-1] > 0
+    )
+    say(
+        f"At {'a' if margin else 'an assumed'} margin of {share:.0%} of {sold}"
+        f"{'' if fitted.data.value else ' (taking that column to be money)'}, spend pays while its "
+        f"marginal return is above {1 / share:.3g}. The most profitable budget is then about "
+        f"**{number(float(f'{profitable:.3g}'))}**.{edge}"
+    )
 caveats = ["The plan that ours is compared with may break your limits."] * bool(limits)
 bullets([*verdict.cautions, *best.notes, *caveats])
 
@@ -118,40 +138,33 @@ else:
 # %% [markdown]
 # ## The gain
 #
-# Each rival spends the same budget. The gains are measured on posterior draws that the optimiser
-# did not see, so they are not flattered by its choices. Last year's pattern and your own plan are
-# scored as they stand, even where they break a limit.
+# Each rival spends the same budget. The **best flat plan** gives each channel the same amount in
+# every period, so the gain over it is what timing alone is worth. Last year's pattern, and any
+# plan in the file's future rows, are scored as they stand, even where they break a limit. Gains
+# are measured on posterior draws that the optimiser did not see, so they are not flattered.
 
 # %%
 headings = {"mean": f"gain in {fitted.data.sales.name}", "low": "5%", "high": "95%"}
 chance = gains["probability"].map("{:.0%}".format).rename("probability of a gain")
 show(gains[list(headings)].rename(columns=headings).join(chance))
+if fit is None and not limits and span.gap == 0:
+    true_sales = business.example().planned_sales
+    true_gain = true_sales(best.spend.to_numpy()) - true_sales(rivals[usual])
+    say(f"This retailer is simulated, so we know the true gain over {usual}: {number(true_gain)}.")
 
 # %% [markdown]
 # ## Would another budget be better?
 
 # %%
-curve = planner.frontier(best)
-share = margin or (0.4 if fitted.data.value else None)
-profitable = planner.most_profitable(curve, share * (fitted.data.value or 1)) if share else None
 run.figure(figures.frontier(best, curve, profitable), "frontier", "Added sales against the budget.")
-if share:
-    edge = " That is the end of the range tried, so more might pay." * bool(
-        profitable == curve.index[-1] > 0
-    )
-    say(
-        f"At {'a' if margin else 'an assumed'} margin of {share:.0%} of {sold}"
-        f"{'' if fitted.data.value else ' (taking that column to be money)'}, the most "
-        f"profitable budget is about **{number(float(f'{profitable:.3g}'))}**.{edge}"
-    )
-else:
+if not share:
     say("Sales are not known to be money. Refit with `value` to get the most profitable budget.")
 
 # %% [markdown]
 # ## Which limits bind
 #
 # Unless told otherwise, a plan stays within 20% of the highest and lowest levels in the data,
-# because the model has only its prior to go on beyond them.
+# because the model has only its prior to go on beyond them. The limit `extrapolate` lifts that.
 
 # %%
 if len(best.binding):

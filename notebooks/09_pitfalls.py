@@ -13,7 +13,7 @@
 # We build five businesses whose truth we know, watch the model go astray, and apply a remedy.
 #
 # - **You will learn** the usual ways in which an MMM fails, and what to do about each.
-# - **You need** the [trend and cycle lesson](03_trend_cycle.ipynb), and a look at
+# - **You need** [First steps](00_first_steps.ipynb), and a look at
 #   [the analyst's report](07_fit_your_data.ipynb).
 # - **It takes** about 45 minutes.
 
@@ -37,7 +37,8 @@ run = notebook.start(globals())
 
 # %% [markdown]
 # Every case uses the analyst's model and asks for one number: the **return** on TV, the sales
-# that each unit of its spend brings. The true return is always 2.
+# that each unit of its spend brings. The true return is always 2. TV's budget is 6% of
+# ordinary sales, and it runs in **flights**: bursts of a few weeks, with pauses between them.
 
 # %%
 tv = Channel("tv", roi=2, budget=0.06, pattern="flighted")
@@ -60,11 +61,9 @@ def compare(name, title, cases):
         xlabel="return (money per unit of money), with 90% interval; dashed: truth", xlim=(0, None)
     )
     run.figure(figure, name, f"{title}: the estimated return before and after the remedy.")
-    say(
-        " ".join(
-            f"{x.Index}: {x.mean:.1f} ({x.low:.1f} to {x.high:.1f})." for x in rows.itertuples()
-        )
-    )
+    holds = np.where((rows["low"] <= 2) & (rows["high"] >= 2), "yes", "no")
+    table = rows[["mean", "low", "high"]].assign(**{"holds the truth": holds})
+    show(table.rename_axis("case"), digits=2)
 
 
 # %% [markdown]
@@ -72,13 +71,24 @@ def compare(name, title, cases):
 #
 # A good marketer spends more when customers are already interested. Sales and spend then rise
 # together whether or not the advertising works. Demand is a **confounder**, and it moves too
-# quickly for a trend or a cycle to catch.
+# quickly for a trend or a cycle to catch. Here it moves sales by about 6%, and spend follows it,
+# with about 30% of `variation` of its own.
 
 # %%
 chasing = business.simulate(
     [replace(tv, pattern="demand", variation=0.3)], seed, hidden_demand=0.06
 )
 confounded = returns(chasing.table)["tv"]
+
+# %%
+seen = chasing.table.set_index("date")
+figure, axes = plot.panels(2, "All that the analyst sees: sales and spend", 1, 1.4, sharex=True)
+for ax, name, colour in zip(axes, ["sales", "tv"], ["black", plot.colour(0)], strict=True):
+    ax.plot(seen[name], color=colour, linewidth=1)
+    ax.set(ylabel=f"{name} (money)")
+    plot.amounts(ax.yaxis)
+axes[1].set(xlabel="week")
+run.figure(figure, "demand_data", "Weekly sales above weekly TV spend; their bumps coincide.")
 
 # %% [markdown]
 # **Remedy:** measure the demand, and add it as a control. Here that is search interest in the
@@ -90,8 +100,8 @@ cases = {"Demand left out": confounded, "Demand as a control": controlled}
 compare("demand", "Spend that follows demand", cases)
 
 # %% [markdown]
-# No diagnostic warns of this. The sampler converges and the interval looks precise, because a
-# posterior only expresses doubt within the model.
+# No diagnostic warns of this. The sampler converges, and the interval can exclude the truth,
+# because a posterior only expresses doubt within the model.
 #
 # ## Channels that move together
 #
@@ -100,7 +110,8 @@ compare("demand", "Spend that follows demand", cases)
 
 # %%
 radio = Channel("radio", roi=0, budget=0.06, pattern="tv", variation=0.02)
-together = returns(business.simulate([tv, radio], seed).table, ["tv", "radio"])
+paired = business.simulate([tv, radio], seed).table
+together = returns(paired, ["tv", "radio"])
 say(
     f"The two returns have a posterior correlation of {together.corr().iloc[0, 1]:.2f}. Their sum "
     f"has a standard deviation of {together.sum(axis=1).std():.2f}, and TV's alone "
@@ -138,15 +149,20 @@ absorbed = returns(slow, controls=["month"])["tv"]
 # model what you know about how long they last.
 
 # %%
-smooth = returns(slow, priors={"tv": {"half_life": [2, 12]}})["tv"]
-cases = {"A level for every month": absorbed, "Smooth trend, slow prior": smooth}
+smooth = returns(slow)["tv"]
+
+# %%
+told = returns(slow, priors={"tv": {"half_life": [2, 12]}})["tv"]
+cases = {"A level for every month": absorbed, "Smooth trend": smooth, "and a slow prior": told}
 compare("trend", "A flexible trend that absorbs the effect", cases)
 
 # %% [markdown]
+# Even a smooth trend can take part of a slow effect, so the estimate tends to stay low.
+#
 # ## Too little history
 #
-# Spend follows the season here. With half a year of data, the model has seen each season at
-# most once, so it cannot tell the season from the advertising.
+# Spend follows the season here. With half a year of data, the model has seen no season twice,
+# so it has no yearly cycle, and advertising can take the season's credit.
 
 # %%
 seasonal = business.simulate(
@@ -155,7 +171,7 @@ seasonal = business.simulate(
 half_year = returns(seasonal[-26:])["tv"]
 
 # %% [markdown]
-# **Remedy:** get at least two years. Until then, treat the answer as mostly prior.
+# **Remedy:** get at least two years. Until then, read the interval and not the mean.
 
 # %%
 cases = {"26 weeks": half_year, "208 weeks": returns(seasonal)["tv"]}
@@ -171,12 +187,12 @@ compare("history", "Too little history", cases)
 # %%
 window = chasing.table["date"][100:126]
 paused = chasing.spend.copy()
-paused[window.index + business.RUN_IN] = 0
+paused[window.index + business.RUN_IN] = 0  # the simulation starts before the table does
 true_lift = (chasing.sales(chasing.spend) - chasing.sales(paused))[chasing.observed].sum()
 
 
-def lift_test(precision):
-    sd = precision * true_lift
+def lift_test(relative_error):
+    sd = relative_error * true_lift
     measured = np.random.default_rng(seed).normal(true_lift, sd)
     return {"channel": "tv", "start": window.min(), "end": window.max(), "lift": measured, "sd": sd}
 
@@ -187,7 +203,7 @@ compare("lift_test", "A lift test", {"Demand left out": confounded, "With a lift
 
 # %% [markdown]
 # The test enters the likelihood beside the weekly data, which still pull the other way. The
-# estimate is a compromise, so only a precise test overrules a strong confounder.
+# estimate is a compromise, so even a precise test may leave it a little high.
 #
 # ## Summary
 #
@@ -196,7 +212,7 @@ compare("lift_test", "A lift test", {"Demand left out": confounded, "With a lift
 # | Spend follows demand | None in the fit | A control, or an experiment |
 # | Channels move together | Wide intervals that trade off | Report the sum; vary them apart |
 # | Too flexible a baseline | The return moves with the baseline | A smoother baseline |
-# | Too little history | The posterior resembles the prior | More years |
+# | Too little history | A very wide interval | More years |
 #
 # Each case is one simulated data set. Change `seed` to see how much the numbers move.
 #
@@ -212,15 +228,15 @@ say(
 )
 
 # %% [markdown]
-# **2.** Not every control helps. Add site visits, which are sales plus a little noise, to a
+# **2.** Not every control helps. Add site visits, which track sales to within about 1%, to a
 # business with no confounder. What happens to the return, and why?
 
 # %% tags=["solution"]
 visited = business.simulate([tv], seed).table
 visited["visits"] = visited["sales"] * np.random.default_rng(seed).normal(1, 0.01, len(visited))
 say(
-    f"The return is {returns(visited, controls=['visits'])['tv'].mean():.1f}. Advertising works "
-    "through visits, so holding them fixed hides its effect."
+    f"The return is {returns(visited, controls=['visits'])['tv'].mean():.1f}. Whatever raises "
+    "sales, advertising included, raises visits too. Holding them fixed leaves nothing to explain."
 )
 
 # %% [markdown]
@@ -228,8 +244,7 @@ say(
 # between 0.01 and 0.3. Refit with that prior. What does the answer for TV now rest on?
 
 # %% tags=["solution"]
-table = business.simulate([tv, radio], seed).table
-informed = returns(table, ["tv", "radio"], priors={"radio": {"roi": [0.01, 0.3]}})
+informed = returns(paired, ["tv", "radio"], priors={"radio": {"roi": [0.01, 0.3]}})
 show(
     stan.summarise({name: x.to_numpy() for name, x in informed.items()})[["mean", "low", "high"]], 2
 )

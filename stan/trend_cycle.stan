@@ -6,7 +6,7 @@ functions {
 }
 data {
   int<lower=1> N;                          // periods fitted
-  int<lower=1> C;                          // media
+  int<lower=1> C;                          // channels
   int<lower=1> F;                          // trend functions
   int<lower=0> H;                          // cycle functions; 0 leaves the cycle out
   int<lower=1> G;                          // points at which the periodic kernel is evaluated

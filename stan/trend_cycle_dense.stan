@@ -9,7 +9,7 @@ functions {
 data {
   int<lower=1> T;           // periods, held-out ones included
   int<lower=1, upper=T> N;  // periods fitted
-  int<lower=1> C;           // media
+  int<lower=1> C;           // channels
   matrix[N, C] log_spend;   // advertising
   vector[N] log_sales;      // the outcome
   real<lower=0> year;       // periods in a year
@@ -18,7 +18,7 @@ transformed data {
   array[T] real time = linspaced_array(T, 1.0 / T, 1);
 }
 parameters {
-  real intercept;                   // log sales at one unit of each medium
+  real intercept;                   // log sales at one unit of each channel
   simplex[C] elasticity;            // sums to one: constant returns
   real<lower=0> noise_sd;           // white noise number one
   vector<lower=0>[2] white;         // numbers two and three: variances in trend and cycle

@@ -1,7 +1,7 @@
-"""Post 2's budget problem: spend on each medium in each week under Cobb-Douglas sales.
+"""Post 2's budget problem: spend on each channel in each week under Cobb-Douglas sales.
 
-`unit_sales` (draw × week) and `elasticity` (draw × medium) are posterior draws, or the truth
-as a single draw. Plans are week × medium arrays of money.
+`unit_sales` (draw × week) and `elasticity` (draw × channel) are posterior draws, or the truth
+as a single draw. Plans are week × channel arrays of money.
 """
 
 import numpy as np
@@ -16,7 +16,7 @@ FLOOR = 1e-9  # of the budget, in every cell: the slope of a power is infinite a
 
 
 def checked_prices(budget: float, prices: list[float] | dict, weeks: int) -> np.ndarray:
-    """The media's prices in order, once the problem is known to make sense."""
+    """The channels' prices in order, once the problem is known to make sense."""
     listed = [prices.get(name) for name in MEDIA] if isinstance(prices, dict) else prices
     if len(prices) != 2 or not all(isinstance(x, int | float) and x > 0 for x in listed):
         raise InputError(f"`prices` needs a price above zero for each of {' and '.join(MEDIA)}.")
@@ -47,7 +47,7 @@ def closed_form(budget: float, unit_sales: np.ndarray, elasticity: np.ndarray) -
 def constant_returns(
     budget: float, prices: np.ndarray, unit_sales: np.ndarray, elasticity: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """The best split of two media in each week, then the best week: the plan and its gap."""
+    """The best split of two channels in each week, then the best week: the plan and its gap."""
     first = elasticity[:, 0]
     values, bounds, splits = [], [], []
     for week in unit_sales.T:

@@ -14,6 +14,7 @@ from mmmlab.demands import Demand
 from mmmlab.errors import InputError
 
 MEDIA = ["ooh", "tvcm"]
+COLOURS = [plot.colour(6), plot.colour(0)]  # TV has the same one in every notebook
 LENGTH_PRIOR = stats.invgamma(5, scale=5)  # in units of the whole series' length
 
 
@@ -85,7 +86,7 @@ class Decomposition:
 
     @property
     def unit_sales(self) -> np.ndarray:
-        """Expected sales at one unit of each medium: the mean of a lognormal."""
+        """Expected sales at one unit of each channel: the mean of a lognormal."""
         return np.exp(self.baseline + self.noise_sd[:, None] ** 2 / 2)
 
 
@@ -109,6 +110,21 @@ def fit_published(table: pd.DataFrame, frequency: str, holdout: int, seed: int) 
     data = _observed(table, holdout) | {"T": len(table), "year": year}
     draws = stan.advi("trend_cycle_dense", data, seed)
     return Decomposition(*(draws[name] for name in Decomposition.__dataclass_fields__))
+
+
+def estimates(
+    found: stan.Fit, published: Decomposition | None, coverage: pd.DataFrame
+) -> pd.DataFrame:
+    """The rows of `estimates.csv`. `coverage` has a row for "NUTS", and for "ADVI" if it ran."""
+    tables = {"NUTS": found.estimates(["elasticity", "noise_sd"], MEDIA)}
+    if published is not None:
+        draws = stan.by_channel({"elasticity": published.elasticity}, MEDIA, ndim=2)
+        tables["ADVI"] = stan.summarise(draws)
+    for method, rows in tables.items():
+        for name, share in coverage.loc[method].items():
+            rows.loc[f"{name}_coverage", "mean"] = share
+    prefixes = {"NUTS": "", "ADVI": "advi_"}
+    return pd.concat([rows.add_prefix(prefixes[name], axis=0) for name, rows in tables.items()])
 
 
 def smooth_trend(log_demand: pd.Series, frequency: str) -> pd.Series:

@@ -88,9 +88,11 @@ def show(table: pd.DataFrame, digits: int | None = None) -> None:
     display(HTML(f'{wrapper}<table class="dataframe">{parts}</table></div>'))
 
 
-def show_stan(name: str) -> None:
-    """Print a Stan program from the file that runs."""
-    say(f"```stan\n{compiler.source(name)}```")
+def show_stan(name: str, folded: bool = False) -> None:
+    """Print a Stan program from the file that runs. A folded one opens at a click."""
+    listing = f"```stan\n{compiler.source(name)}```"
+    title = f"<summary>Optional reading: stan/{name}.stan</summary>"
+    say(f"<details>{title}\n\n{listing}\n\n</details>" if folded else listing)
 
 
 def _png(figure: Figure) -> bytes:

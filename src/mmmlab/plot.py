@@ -20,6 +20,7 @@ MODEL, OTHER, MUTED = "#332288", "#d55e00", "#8c8c8c"  # our fit, a rival to it,
 TRUTH: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1.2}
 DATA: dict[str, Any] = {"color": "black", "marker": ".", "markersize": 4, "linestyle": ""}
 METHODS = {"palda": OTHER, "least_squares": MUTED, "stan": MODEL}
+CHAINS = [MODEL, "#8f7fdb", "#4d4d4d", "#b3b3b3"]  # none of them a channel's colour
 
 
 @functools.cache
@@ -102,18 +103,11 @@ def label(name: object) -> str:
     return textwrap.fill(str(name), 26, max_lines=2, placeholder="…")
 
 
-def plan(ax: Axes, spend: pd.DataFrame, title: str) -> None:
+def plan(ax: Axes, spend: pd.DataFrame, title: str, colours: Sequence[str]) -> None:
     """A period × channel plan as stacked bars."""
     below = np.zeros(len(spend))
-    for i, (channel, amount) in enumerate(spend.items()):
-        ax.bar(
-            spend.index,
-            amount,
-            _bar_width(spend.index),
-            below,
-            color=colour(i),
-            label=f" {channel}",
-        )
+    for (channel, amount), color in zip(spend.items(), colours, strict=True):
+        ax.bar(spend.index, amount, _bar_width(spend.index), below, color=color, label=channel)
         below += amount.to_numpy()
     ax.set(title=title, ylabel="spend (money)")
     amounts(ax.yaxis)

@@ -30,7 +30,7 @@ def passes(ranks: dict[str, np.ndarray]) -> bool:
 
 
 def figure(ranks: dict[str, np.ndarray], title: str) -> Figure:
-    whole, axes = plot.panels(len(ranks), title, 4 if len(ranks) > 6 else 3, 1.7, sharey=True)
+    whole, axes = plot.panels(len(ranks), title, 4 if len(ranks) > 6 else 3, 1.7)
     for ax, (name, x) in zip(axes, ranks.items(), strict=True):
         band = ecdf_band(len(x), len(ranks))
         ax.fill_between(range(RANKS + 1), -band, band, color=plot.MUTED, alpha=0.3, linewidth=0)

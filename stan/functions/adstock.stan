@@ -3,7 +3,7 @@ vector adstock(data vector x, real decay) {
   vector[rows(x)] a;
   a[1] = x[1];
   for (t in 2 : rows(x)) {
-    a[t] = fma(decay, a[t - 1], x[t]);
+    a[t] = fma(decay, a[t - 1], x[t]);  // decay * a[t - 1] + x[t], in one quick step
   }
   return a;
 }

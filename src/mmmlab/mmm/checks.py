@@ -37,8 +37,8 @@ class Verdict:
             return "The fit has converged, but has not been tested on data that it did not see."
         return (
             f"The fit has converged. On periods that it did not see, its error is "
-            f"{self.holdout_error:.1%}, which {'loses to' if self.loses_to_naive else 'beats'} a "
-            f"seasonal-naive forecast ({self.naive_error:.1%})."
+            f"{self.holdout_error:.1%}. That {'loses to' if self.loses_to_naive else 'beats'} a "
+            f"seasonal-naive forecast, which repeats last year ({self.naive_error:.1%})."
         )
 
 
@@ -169,7 +169,7 @@ def handling(fitted: Model) -> list[str]:
     data, found = fitted.data, fitted.design.calendar
     listed = {
         "Holidays with an effect of their own": found.holidays,
-        "Sharp yearly peaks or dips, credited to the calendar and not to advertising": [
+        "Seeming yearly peaks or dips, credited to the calendar and not to advertising": [
             calendar.peak_name(peak) for peak in found.peaks
         ],
         "Outliers and periods with no sales, set aside": found.outliers,

@@ -8,16 +8,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mmmlab import plot
-from mmmlab.mmm import attribution, forecast, priors
+from mmmlab.mmm import attribution, forecast, priors, response
 from mmmlab.mmm.model import Model
 from mmmlab.notebook import number
 
 
 def _by_channel(
-    model: Model, title: str, x: str, y: str
+    model: Model, title: str, x: str, y: str, sharey: bool = False
 ) -> tuple[Figure, Iterator[tuple[int, Axes]]]:
     active = np.flatnonzero(model.active)
-    figure, axes = plot.panels(len(active), title, 3 if len(active) < 10 else 4, 1.7)
+    figure, axes = plot.panels(len(active), title, 3 if len(active) < 10 else 4, 1.7, sharey=sharey)
     figure.supxlabel(x)
     figure.supylabel(y)
     for c, ax in zip(active, axes, strict=True):
@@ -41,7 +41,7 @@ def returns(model: Model, table: pd.DataFrame, truth: pd.Series | None = None) -
     )
     plot.intervals(axes[1], marginal, colours)
     for ax, title in zip(axes, ["On all spend", "On a little more (marginal)"], strict=True):
-        ax.set(title=title, xlabel=_return_unit(model), xlim=(0, None))
+        ax.set(title=title, xlabel=_return_unit(model), xlim=(-0.02 * ax.get_xlim()[1], None))
         if model.data.value:
             ax.axvline(1, color=plot.MUTED, linewidth=1, zorder=0, label="break-even")
     if model.data.value or truth is not None:
@@ -112,12 +112,12 @@ def response_curves(model: Model) -> Figure:
         f"carried-over spend per {model.data.frequency} (money)",
         f"added {plot.label(model.data.sales.name)}",
     )
-    response, baseline, stock = attribution.history(model, model.spaced(200))
-    usual, seen = response.channels(stock).mean(axis=2, keepdims=True), stock.mean(axis=1)
+    media, baseline, stock = attribution.history(model, model.spaced(200))
+    usual, seen = media.channels(stock).mean(axis=2, keepdims=True), stock.mean(axis=1)
     spend = np.outer(1.5 * seen.max(axis=1), np.linspace(0, 1, 40))
-    curves, level = response.channels(spend[:, None, :]), baseline.mean(axis=1, keepdims=True)
+    curves, level = media.channels(spend[:, None, :]), baseline.mean(axis=1, keepdims=True)
     for c, ax in panels:
-        sales = response.expected(level, usual.sum(axis=0) - usual[c] + curves[c])[0]
+        sales = media.expected(level, usual.sum(axis=0) - usual[c] + curves[c])[0]
         ax.axvspan(seen[c].min(), seen[c].max(), color="#ececec")
         plot.ribbon(ax, spend[c], model.design.mean_sales * (sales - sales[:, :1]), plot.colour(c))
         plot.amounts(ax.xaxis)
@@ -125,15 +125,17 @@ def response_curves(model: Model) -> Figure:
     return figure
 
 
-def carry_over(model: Model) -> Figure:
-    unit = model.data.frequency
-    figure, panels = _by_channel(
-        model, "When spend takes effect", f"{unit}s after the spend", "share of the effect"
-    )
+def carry_over(model: Model, true_half_life: pd.Series) -> Figure:
+    """`true_half_life` is in periods, for the channels whose truth is known."""
+    title = "When spend takes effect" + " (dashed: truth)" * bool(len(true_half_life))
+    lag = f"{model.data.frequency}s after the spend"
+    figure, panels = _by_channel(model, title, lag, "share of the effect", sharey=True)
     weights = model.response.weights[model.spaced(500)]
     shown = max(4, int((weights.mean(axis=0).cumsum(axis=1) < 0.97).sum(axis=1).max()) + 2)
     for c, ax in panels:
         plot.ribbon(ax, np.arange(weights.shape[2])[:shown], weights[:, c, :shown], plot.colour(c))
+        if (true := true_half_life.get(model.data.channels[c])) is not None:
+            ax.plot(response.lag_weights(weights.shape[2], np.array(true))[:shown], **plot.TRUTH)
     return figure
 
 

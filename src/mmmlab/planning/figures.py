@@ -30,15 +30,17 @@ def calendar(best: Plan) -> Figure:
     sns.heatmap(
         table,
         vmin=0,
-        cmap="Purples",
+        cmap=sns.light_palette(plot.MODEL, as_cmap=True),
         annot=labels,
         fmt="",
-        annot_kws={"size": 7},
+        annot_kws={"size": 8},
         linewidths=0.5,
         cbar_kws=bar,
         yticklabels=True,
         ax=ax,
     )
+    for label, amount in zip(ax.texts, table.to_numpy().ravel(), strict=False):
+        label.set_color("white" if amount > 0.55 * table.to_numpy().max() else "black")
     ax.set(xlabel=span.unit, ylabel="")
     ax.tick_params(axis="y", rotation=0)
     return figure
