@@ -5,15 +5,17 @@ from pathlib import Path
 
 import threadpoolctl
 
-from benchmarks import accuracy, interfaces, page, speed
+from benchmarks import accuracy, growth, interfaces, page, speed
 from mmmlab import storage
 
 PARTS = {
     "speed": speed.beside_peers,
     "posts": speed.posts,
-    "growth": speed.growth,
-    "planner": speed.planner,
-    "interfaces": interfaces.measure,
+    "growth": growth.fit,
+    "planner": growth.planner,
+    "interfaces": interfaces.commands,
+    "students": interfaces.student_cells,
+    "make": interfaces.make,
     "returns": accuracy.returns,
     "holdout": accuracy.holdout,
     "value": accuracy.value,

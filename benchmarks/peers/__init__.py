@@ -15,8 +15,6 @@ PEERS = {
     "PyMC-Marketing, moving baseline": (*PYMC, {"moving_baseline": True}),
     "Meridian": ("meridian_job.py", ["google-meridian==2.1.0"], {}),
 }
-
-
 PYMC_VARIANTS = [name for name in PEERS if name.startswith("PyMC")]
 
 
@@ -30,13 +28,13 @@ def _python(script: str, requirements: list[str]) -> Path:
     return python
 
 
-def run(peer: str, case: Case, seed: int = 1, **options) -> dict:
-    """One peer's result on one case. It is kept, so an interrupted benchmark resumes."""
+def run(peer: str, case: Case, seed: int = 1, jobs: Path = WORK / "jobs", **options) -> dict:
+    """One peer's result on one case. It is kept in `jobs`, so an interrupted run resumes."""
     script, requirements, variant = PEERS[peer]
     program, table = Path(__file__).with_name(script), case.table.to_csv(index=False)
     job = {"channels": case.channels, "controls": case.controls, "seed": seed, **variant, **options}
     key = json.dumps([job, table, requirements, program.read_text()])
-    folder = WORK / "jobs" / hashlib.sha256(key.encode()).hexdigest()[:16]
+    folder = jobs / hashlib.sha256(key.encode()).hexdigest()[:16]
     if not (folder / "result.json").exists():
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "table.csv").write_text(table)
