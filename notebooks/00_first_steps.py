@@ -16,7 +16,7 @@
 # - **You will learn** what carry-over and saturation are, what a posterior is, and how they
 #   decide a budget.
 # - **You need** linear regression. Nothing here is compiled.
-# - **It takes** about 20 minutes. In JupyterLab the figures have sliders.
+# - **It takes** about 20 minutes. Run its cells in JupyterLab, and the figures get sliders.
 
 # %% tags=["parameters"]
 seed: int = 1

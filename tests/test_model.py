@@ -283,10 +283,11 @@ def test_a_saved_fit_gives_the_same_numbers(tmp_path, command, fitted, verdict, 
     again, same = store.load(tmp_path / "fit.nc")
     assert same == verdict and again.design == fitted.design
     np.testing.assert_array_equal(attribution.returns(again)[0], roi)
-    assert (
-        command("run", "plan_your_budget", "-p", "fit", "fit.nc", "--out", "plan").returncode == 0
-    )
-    spend = planner.plan(fitted, verdict).spend.stack()
+    limits = {"search": {"weekly_max": 30_000}, "tv": {"blackout": ["2025-02-03"]}}
+    given = ["-p", "fit", "fit.nc", "-p", "limits", json.dumps(limits)]
+    assert command("run", "plan_your_budget", *given, "--out", "plan").returncode == 0
+    spend = planner.plan(fitted, verdict, limits=limits).spend.stack()
+    assert spend[:, "search"].max() <= 30_000.01 and spend["2025-02-03", "tv"] == 0
     np.testing.assert_allclose(pd.read_csv(tmp_path / "plan/plan.csv")["spend"], spend, atol=0.011)
     assert json.loads((tmp_path / "plan/results.json").read_text())["optimality_gap"] <= 1e-4
 

@@ -75,6 +75,18 @@ def test_the_build_never_overwrites_an_edit(tmp_path, script, monkeypatch):
     assert nbformat.read(notebook, 4).cells[-1].outputs[0].text == "3\n"
 
 
+def test_jupyterlab_saves_an_edit_to_the_source_too(tmp_path):
+    folder = shutil.copytree(paths.NOTEBOOKS, tmp_path / "notebooks")
+    name, script = SCRIPTS[0].with_suffix(".ipynb").name, folder / SCRIPTS[0].name
+    script.touch()
+    lab = jupytext.TextFileContentsManager(root_dir=str(folder))  # as `make lab` starts it
+    opened = lab.get(name)
+    opened["content"].cells[2].source += "\nmine = 1"
+    lab.save(opened, name)
+    assert script.read_text("utf-8").replace("mine = 1\n", "") == SCRIPTS[0].read_text("utf-8")
+    assert pairs.digest(script) == pairs.digest(folder / name) != pairs.digest(SCRIPTS[0])
+
+
 def test_student_copies_have_no_solutions_and_keep_work(tmp_path):
     teach.main(tmp_path)
     copies = sorted(tmp_path.glob("*.ipynb"))
