@@ -150,7 +150,7 @@ else:
 # 1. Keep one noise term.
 # 2. Write each process as a weighted sum of a few dozen fixed waves (Riutort-Mayol et al. 2023).
 #    The kernel then says how large each weight may be: a long length scale mutes the quick waves.
-# 3. Given those variances and the elasticities, the model is a linear regression on the waves.
+# 3. Given the kernels and the elasticities, the model is a linear regression on the waves.
 #    So, as in the ad-stock lesson, integrate the weights out and draw them afterwards.
 #
 # NUTS is left with six parameters, however many weeks there are.
