@@ -135,29 +135,25 @@ compare("together", "Channels that move together", cases)
 # %% [markdown]
 # ## A flexible trend that absorbs the effect
 #
-# This brand campaign works slowly, with a half-life of six weeks. An analyst wants a baseline
-# that can follow anything, and gives every month a level of its own. The months can then
-# explain whatever the campaign did.
+# TV now works more slowly, with a half-life of two weeks. An analyst wants a baseline that can
+# follow anything, and uses a five-week moving average of sales as the trend. But a flight lasts
+# about as long as that, so the trend rises with every flight and takes its credit.
 
 # %%
-slow = business.simulate([replace(tv, half_life=6)], seed, weeks=104, noise=0.02).table
-slow["month"] = slow["date"].dt.strftime("month %Y%m")
-absorbed = returns(slow, controls=["month"])["tv"]
+slow = business.simulate([replace(tv, half_life=2)], seed).table
+slow["trend"] = slow["sales"].rolling(5, center=True, min_periods=1).mean()
+absorbed = returns(slow, controls=["trend"])["tv"]
 
 # %% [markdown]
-# **Remedy:** keep the baseline slower than the effects that you want to measure, and tell the
-# model what you know about how long they last.
+# **Remedy:** keep the baseline much slower than the effects that you want to measure. Left to
+# itself, the model has a yearly cycle and a trend that takes most of a year to turn.
 
 # %%
-smooth = returns(slow)["tv"]
-
-# %%
-told = returns(slow, priors={"tv": {"half_life": [2, 12]}})["tv"]
-cases = {"A level for every month": absorbed, "Smooth trend": smooth, "and a slow prior": told}
+cases = {"Five-week trend": absorbed, "Slow trend": returns(slow)["tv"]}
 compare("trend", "A flexible trend that absorbs the effect", cases)
 
 # %% [markdown]
-# Even a smooth trend can take part of a slow effect, so the estimate tends to stay low.
+# Even a slow trend can take part of an effect that lasts for months, such as a brand campaign's.
 #
 # ## Too little history
 #
