@@ -38,7 +38,7 @@ import pandas as pd
 from scipy import optimize
 
 from mmmlab import allocate, cobb_douglas, demands, measured, notebook, periods, plot
-from mmmlab.cobb_douglas import COLOURS, MEDIA
+from mmmlab.cobb_douglas import MEDIA
 from mmmlab.notebook import diagnose, say, show
 
 run = notebook.start(globals())
@@ -180,6 +180,7 @@ def solve(noisy=True, far_start=True, iterations=5, attempt=0):
 
 # %%
 recipe = solve()
+stacked = ["tvcm", "ooh"]  # TV comes first, and so is blue, in every notebook
 shown = {
     "The post's recipe": recipe,
     "With 10 × 10 iterations": solve(iterations=10),
@@ -187,7 +188,7 @@ shown = {
 }
 figure, axes = plot.panels(3, "The same problem, solved three ways", sharey=True)
 for ax, (title, plan) in zip(axes, shown.items(), strict=True):
-    plot.plan(ax, pd.DataFrame(plan, range(1, horizon + 1), MEDIA), title, COLOURS)
+    plot.plan(ax, pd.DataFrame(plan, range(1, horizon + 1), MEDIA)[stacked], title)
     ax.label_outer()
 figure.supxlabel(f"{unit} of the plan")
 figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center")
@@ -276,7 +277,7 @@ figure, (top, bottom) = plot.panels(
 plot.ribbon(top, peak_dates, peak_belief.unit_sales, label="forecast, 50% and 90%")
 top.plot(peak_dates, peak_truth.unit_sales[0], label="truth", **plot.TRUTH)
 top.set(ylabel="sales at one unit of each")
-plot.plan(bottom, pd.DataFrame(smooth, peak_dates, MEDIA), "", COLOURS)
+plot.plan(bottom, pd.DataFrame(smooth, peak_dates, MEDIA)[stacked], "")
 bottom.plot(peak_dates, ideal.sum(axis=1), label="best under the truth", **plot.TRUTH)
 bottom.set(xlabel=unit)
 for ax in top, bottom:

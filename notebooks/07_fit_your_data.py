@@ -63,13 +63,13 @@ run = notebook.start(globals())
 
 # %%
 roles = {"date": date, "sales": sales, "channels": channels, "controls": controls, "value": value}
-true_roi = true_half_life = pd.Series(dtype=float)
+true_roi, true_half_life = pd.Series(dtype=float), {}
 if data is None:
     roles = EXAMPLE | {role: chosen for role, chosen in roles.items() if chosen not in (None, [])}
     if not (sales or channels or prices or value is not None):
         retailer = business.example()
         true_roi = retailer.roi()
-        true_half_life = pd.Series({x.name: x.half_life for x in retailer.channels if x.roi})
+        true_half_life = {x.name: x.half_life for x in retailer.channels if x.roi}
 elif not (sales and channels):
     cells = table.read(data, decimal, sheet, encoding)
     offer = starter.parameters(cells, data if isinstance(data, str) else "your_file.csv")

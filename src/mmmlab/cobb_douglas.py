@@ -14,7 +14,6 @@ from mmmlab.demands import Demand
 from mmmlab.errors import InputError
 
 MEDIA = ["ooh", "tvcm"]
-COLOURS = [plot.colour(6), plot.colour(0)]  # TV has the same one in every notebook
 LENGTH_PRIOR = stats.invgamma(5, scale=5)  # in units of the whole series' length
 
 

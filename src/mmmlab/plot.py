@@ -103,11 +103,11 @@ def label(name: object) -> str:
     return textwrap.fill(str(name), 26, max_lines=2, placeholder="…")
 
 
-def plan(ax: Axes, spend: pd.DataFrame, title: str, colours: Sequence[str]) -> None:
+def plan(ax: Axes, spend: pd.DataFrame, title: str) -> None:
     """A period × channel plan as stacked bars."""
     below = np.zeros(len(spend))
-    for (channel, amount), color in zip(spend.items(), colours, strict=True):
-        ax.bar(spend.index, amount, _bar_width(spend.index), below, color=color, label=channel)
+    for i, (channel, amount) in enumerate(spend.items()):
+        ax.bar(spend.index, amount, _bar_width(spend.index), below, color=colour(i), label=channel)
         below += amount.to_numpy()
     ax.set(title=title, ylabel="spend (money)")
     amounts(ax.yaxis)

@@ -125,16 +125,17 @@ def response_curves(model: Model) -> Figure:
     return figure
 
 
-def carry_over(model: Model, true_half_life: pd.Series) -> Figure:
+def carry_over(model: Model, true_half_life: dict[str, float] | None = None) -> Figure:
     """`true_half_life` is in periods, for the channels whose truth is known."""
-    title = "When spend takes effect" + " (dashed: truth)" * bool(len(true_half_life))
+    truth = true_half_life or {}
+    title = "When spend takes effect" + " (dashed: truth)" * bool(truth)
     lag = f"{model.data.frequency}s after the spend"
     figure, panels = _by_channel(model, title, lag, "share of the effect", sharey=True)
     weights = model.response.weights[model.spaced(500)]
     shown = max(4, int((weights.mean(axis=0).cumsum(axis=1) < 0.97).sum(axis=1).max()) + 2)
     for c, ax in panels:
         plot.ribbon(ax, np.arange(weights.shape[2])[:shown], weights[:, c, :shown], plot.colour(c))
-        if (true := true_half_life.get(model.data.channels[c])) is not None:
+        if true := truth.get(model.data.channels[c]):
             ax.plot(response.lag_weights(weights.shape[2], np.array(true))[:shown], **plot.TRUTH)
     return figure
 
