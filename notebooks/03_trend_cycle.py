@@ -38,7 +38,7 @@ import pandas as pd
 import seaborn as sns
 from scipy import stats
 
-from mmmlab import calibration, cobb_douglas, demands, measured, notebook, plot, stan
+from mmmlab import cobb_douglas, demands, gp, measured, notebook, plot, stan
 from mmmlab.cobb_douglas import MEDIA
 from mmmlab.notebook import diagnose, plain, say, show, show_stan
 
@@ -110,13 +110,13 @@ run.figure(figure, "sales", "Log sales scatter widely around a demand curve with
 
 # %% tags=["figure"]
 years, rng = np.linspace(0, 5, 200), np.random.default_rng(stan_seed)
-short, cyclic = calibration.dense_kernels(years, 1, [1, 1], [0.4, 1])
-long, _ = calibration.dense_kernels(years, 1, [1, 1], [3, 1])
+short, cyclic = gp.dense_kernels(years, 1, [1, 1], [0.4, 1])
+long, _ = gp.dense_kernels(years, 1, [1, 1], [3, 1])
 kernels = {"Trend, length 0.4 years": short, "Trend, length 3 years": long, "Cycle": cyclic}
 figure, axes = plot.panels(3, "Three draws from each of three priors", height=1.9, sharey=True)
 for ax, (title, kernel) in zip(axes, kernels.items(), strict=True):
     ax.set_prop_cycle(color=plot.CHAINS)
-    ax.plot(years, np.linalg.cholesky(kernel + 1e-9 * np.eye(200)) @ rng.normal(size=(200, 3)))
+    ax.plot(years, gp.draw(rng, kernel, 3))
     ax.set(title=title, xlabel="years")
 axes[0].set(ylabel="log units")
 run.figure(figure, "priors", "Quickly and slowly wandering curves, and curves that repeat yearly.")

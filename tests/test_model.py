@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from scipy import optimize, special, stats
 
-from mmmlab import business, calibration, compiler, paths, periods
+from mmmlab import business, compiler, gp, paths, periods
 from mmmlab.business import Channel
 from mmmlab.errors import InputError
 from mmmlab.mmm import (
@@ -104,7 +104,7 @@ def test_log_density_and_gradient_match_a_dense_model(example, groups):
         residual = special.boxcox(z, power) - np.log1p(bend * response) / bend
         time, fixed = np.arange(count) / periods.per_year("week"), data["basis"][:, : data["X"]]
         covariance = sum(
-            calibration.dense_kernels(time, 1, np.exp(x["log_amplitude"]), np.exp(x["log_length"]))
+            gp.dense_kernels(time, 1, np.exp(x["log_amplitude"]), np.exp(x["log_length"]))
         )
         apart = abs(np.subtract.outer(range(count), range(count)))
         covariance += (
@@ -151,7 +151,7 @@ def test_the_basis_forecasts_like_a_dense_process(fitted):
     time = np.arange(156 + fitted.design.horizon) / periods.per_year("week")
     for scale in 0.7 * length, length, 1.6 * length:
         spectrum = np.sqrt(2 * np.pi) * scale * np.exp(-0.5 * (scale * basis.frequency) ** 2)
-        exact = calibration.dense_kernels(time, 1, [1, 1], [scale, 1])[0]
+        exact = gp.dense_kernels(time, 1, [1, 1], [scale, 1])[0]
         np.testing.assert_allclose(
             basis.trend(time) * spectrum @ basis.trend(time).T, exact, atol=0.01
         )

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
-from mmmlab import allocate, calibration, carryover, cobb_douglas, compiler, demands, gp, periods
+from mmmlab import allocate, carryover, cobb_douglas, compiler, demands, gp, periods
 
 TRUTH = carryover.truth(5, [0.5, 0.8], [0.6, 0.5], 2)
 POST = carryover.simulate(TRUTH, carryover.random_draws(None, 100))
@@ -59,7 +59,7 @@ def second():
 def dense(table, amplitude, length):
     count = len(table)
     time, centre = np.arange(1, count + 1) / count, np.eye(count) - 1 / count
-    kernels = calibration.dense_kernels(time, periods.per_year("week") / count, amplitude, length)
+    kernels = gp.dense_kernels(time, periods.per_year("week") / count, amplitude, length)
     return [centre @ kernel @ centre for kernel in kernels]
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import stats
 from scipy.signal import lfilter
 
-from mmmlab import carryover, cobb_douglas, demands, paths, periods, stan
+from mmmlab import carryover, cobb_douglas, demands, gp, paths, periods, stan
 from mmmlab.mmm import data as tables
 from mmmlab.mmm import design, inputs, model, priors, response
 from mmmlab.mmm.calendar import Calendar
@@ -26,21 +26,6 @@ def _thin(fit: stan.Fit, name: str) -> np.ndarray:
 
 def _with_truth(fit: stan.Fit, truth: dict) -> dict[str, np.ndarray]:
     return {name: np.concatenate([_thin(fit, name), [value]]) for name, value in truth.items()}
-
-
-def dense_kernels(
-    time: np.ndarray, year: float, amplitude: np.ndarray, length: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The exact covariances of the trend and of the cycle."""
-    apart = time[:, None] - time
-    trend = np.exp(-0.5 * (apart / length[0]) ** 2)
-    cycle = np.exp(-2 * (np.sin(np.pi * apart / year) / length[1]) ** 2)
-    return amplitude[0] ** 2 * trend, amplitude[1] ** 2 * cycle
-
-
-def _process(rng: np.random.Generator, covariance: np.ndarray) -> np.ndarray:
-    jitter = 1e-9 * np.eye(len(covariance))
-    return np.linalg.cholesky(covariance + jitter) @ rng.normal(size=len(covariance))
 
 
 def _lingering(rng: np.random.Generator, count: int, rho: float) -> np.ndarray:
@@ -81,8 +66,8 @@ def trend_cycle(seed: int, weeks: int = 156) -> Trial:
         "length_scale": cobb_douglas.LENGTH_PRIOR.rvs(2, random_state=rng),
     }
     time, year = np.arange(1, weeks + 1) / weeks, periods.per_year("week") / weeks
-    curve = _process(
-        rng, np.add(*dense_kernels(time, year, truth["amplitude"], truth["length_scale"]))
+    curve = gp.draw(
+        rng, np.add(*gp.dense_kernels(time, year, truth["amplitude"], truth["length_scale"]))
     )
     baseline = rng.normal(0, 10) + curve - curve.mean()
     table = cobb_douglas.simulate(demands.synthetic(weeks), None)
@@ -148,11 +133,11 @@ def mmm(seed: int, weeks: int = 104) -> Trial:
     while powered.min() <= 0:  # refusing impossible data leaves every posterior as it was
         truth = _prior_draw(rng, fixed)
         time = np.arange(weeks) / periods.per_year("week")
-        kernels = dense_kernels(
+        kernels = gp.dense_kernels(
             time, 1, np.exp(truth["log_amplitude"]), np.exp(truth["log_length"])
         )
         baseline = fixed["basis"][:, : fixed["X"]] @ rng.normal(0, 0.05, fixed["X"])
-        baseline += _process(rng, np.add(*kernels))
+        baseline += gp.draw(rng, np.add(*kernels))
         centre = transformed({name: np.array([x]) for name, x in truth.items()}, baseline)[0]
         noise = np.exp(truth["log_noise_sd"]) * _lingering(rng, weeks, truth["rho"])
         powered = 1 + truth["power"] * (centre + noise)

@@ -1,6 +1,6 @@
-"""Basis functions that stand for a smooth trend and a yearly cycle.
+"""Gaussian processes for a smooth trend and a yearly cycle, and a basis that stands for them.
 
-The method is that of Riutort-Mayol et al. (2023); stan/functions/kernels.stan holds the
+The basis is that of Riutort-Mayol et al. (2023); stan/functions/kernels.stan holds the
 matching prior variances.
 """
 
@@ -10,6 +10,22 @@ from dataclasses import dataclass
 import numpy as np
 
 KERNEL_POINTS = 64  # on half a cycle; enough for 26 harmonics
+
+
+def dense_kernels(
+    time: np.ndarray, year: float, amplitude: np.ndarray, length: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The exact covariances of the trend and of the cycle."""
+    apart = time[:, None] - time
+    trend = np.exp(-0.5 * (apart / length[0]) ** 2)
+    cycle = np.exp(-2 * (np.sin(np.pi * apart / year) / length[1]) ** 2)
+    return amplitude[0] ** 2 * trend, amplitude[1] ** 2 * cycle
+
+
+def draw(rng: np.random.Generator, covariance: np.ndarray, *count: int) -> np.ndarray:
+    """One curve from a process, or `count` of them as columns."""
+    jitter = 1e-9 * np.eye(len(covariance))
+    return np.linalg.cholesky(covariance + jitter) @ rng.normal(size=(len(covariance), *count))
 
 
 @dataclass(frozen=True)
