@@ -28,10 +28,10 @@ $(ENV): .conda/.created pyproject.toml
 	@touch $@
 
 # The slowest compile goes first.
-build/stamps/stan/all: build/stamps/stan/mmm $(PROGRAMS)
+build/stamps/stan/all: build/stamps/stan/mmm_fast $(PROGRAMS)
 	@touch $@
 $(PROGRAMS): build/stamps/stan/%: stan/%.stan $(wildcard stan/functions/*.stan) $(ENV)
-	$(PYTHON) -c "from mmmlab import compiler; compiler.build(compiler.source('$*'))"
+	$(PYTHON) -c "from mmmlab.stan import compiler; compiler.build(compiler.source('$*'))"
 	@mkdir -p $(@D) && touch $@
 
 # A notebook's .ipynb is a prerequisite so that a deleted or edited one is noticed.

@@ -26,9 +26,9 @@ dependencies:
   - seaborn=0.13.2
   - xarray=2026.9.0
   # Reading files
-  - charset-normalizer=3.5.2
   - openpyxl=3.1.5
-  - pyyaml=6.0.3
+  - pydantic=2.14.1
+  - ruamel.yaml=0.19.1
   # Running notebooks and sweeps
   - distributed=2026.8.0
   - filelock=4.2.0
@@ -57,4 +57,7 @@ dependencies:
   - ruff=0.16.9
   - selenium=4.51.0
   - types-python-dateutil=2.9.0.20260807
-  - types-pyyaml=6.0.12.20260815
+  # From PyPI
+  - pip:
+      - chardet==7.8.0
+      - pysolnp==2025.10.17

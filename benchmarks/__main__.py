@@ -6,7 +6,7 @@ from pathlib import Path
 import threadpoolctl
 
 from benchmarks import accuracy, growth, interfaces, page, speed
-from mmmlab import storage
+from mmmlab.files import writing
 
 PARTS = {
     "speed": speed.beside_peers,
@@ -30,7 +30,7 @@ def main() -> None:
     threadpoolctl.threadpool_limits(1)
     for name in arguments.parts or PARTS:
         if name != "page" and (table := PARTS[name](arguments.data)) is not None:
-            storage.write_csv(page.result_file(name), table)
+            writing.write_csv(page.result_file(name), table)
             print(table.to_string(), flush=True)
     page.write()
 

@@ -11,10 +11,10 @@ from tqdm import tqdm
 from benchmarks import cases
 from benchmarks.memory import peak_megabytes
 from benchmarks.timing import facts, row
-from mmmlab import compiler
 from mmmlab.mmm import attribution, checks, design, inputs, model, priors
 from mmmlab.mmm.data import Data, load
 from mmmlab.planning import planner as planning
+from mmmlab.stan import compiler
 
 # Periods, channels, frequency and the business's seed.
 SIZES = [(52, 2, "week", 200), (156, 5, "week", 200), (156, 30, "week", 200)]
@@ -36,7 +36,7 @@ def _gradient(data: Data) -> tuple[float, float]:
         file = str(Path(folder, "data.json"))
         cmdstanpy.write_stan_json(file, stan_data)
         with peak_megabytes() as memory:
-            run = compiler.build(compiler.source("mmm")).sample(
+            run = compiler.build(compiler.source("mmm_fast")).sample(
                 file, 1, seed=1, inits=0, iter_warmup=0, iter_sampling=20, adapt_engaged=False,
                 step_size=1e-4, max_treedepth=7, show_progress=False, output_dir=folder,
             )  # fmt: skip

@@ -10,7 +10,9 @@ import pandas as pd
 import psutil
 
 from benchmarks import peers
-from mmmlab import compiler, paths, storage
+from mmmlab import paths
+from mmmlab.files import writing
+from mmmlab.stan import compiler
 
 PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
 
@@ -48,6 +50,6 @@ def write() -> None:
         return f"<!-- {part} -->\n\n{content}\n\n<!-- end -->"
 
     text = PAGE.read_text(encoding="utf-8")
-    storage.write_text(
+    writing.write_text(
         PAGE, re.sub(r"<!-- (\w+) -->\n.*?<!-- end -->", fill, text, flags=re.DOTALL)
     )

@@ -53,11 +53,13 @@ out: str | None = None  # folder for tables, figures and fit.nc; None writes not
 # %%
 import pandas as pd
 
-from mmmlab import business, notebook, paths, storage
-from mmmlab.files import table
-from mmmlab.mmm import attribution, checks, figures, model, starter, store
+from mmmlab import business, notebook, paths
+from mmmlab.files import table, writing
+from mmmlab.mmm import attribution, checks, model, store
 from mmmlab.mmm.data import EXAMPLE, load
 from mmmlab.notebook import bullets, diagnose, plain, say, show
+from mmmlab.reports import fit_figures as figures
+from mmmlab.reports import starter
 
 run = notebook.start(globals())
 
@@ -77,7 +79,7 @@ elif not (sales and channels):
     show(starter.columns(cells))
     print(offer)
     if run.out and not (run.out / "starter.yaml").exists():
-        storage.write_text(run.out / "starter.yaml", offer)
+        writing.write_text(run.out / "starter.yaml", offer)
     run.stop(
         f"Nothing is fitted until `sales` and `channels` are set. Start from this:\n\n{offer}\n"
     )

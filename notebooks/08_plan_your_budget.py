@@ -46,7 +46,8 @@ from mmmlab import business, errors, notebook, paths
 from mmmlab.mmm import attribution, checks, model, store
 from mmmlab.mmm.data import EXAMPLE, load
 from mmmlab.notebook import bullets, number, plain, say, show
-from mmmlab.planning import figures, planner
+from mmmlab.planning import planner
+from mmmlab.reports import plan_figures as figures
 
 run = notebook.start(globals())
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmmlab import demands, storage
+from mmmlab import demands
 from mmmlab.errors import InputError
-from mmmlab.files import numbers
+from mmmlab.files import numbers, writing
 from mmmlab.mmm.data import load
 
 rng = np.random.default_rng(0)
@@ -193,5 +193,5 @@ def test_demand_cautions():
 
 
 def test_names_stay_text_in_a_spreadsheet(tmp_path):
-    storage.write_csv(tmp_path / "x.csv", pd.DataFrame({"=a": ["=1+1", "テレビ"], "n": [-1, 2]}))
+    writing.write_csv(tmp_path / "x.csv", pd.DataFrame({"=a": ["=1+1", "テレビ"], "n": [-1, 2]}))
     assert (tmp_path / "x.csv").read_text("utf-8") == "\ufeff'=a,n\n'=1+1,-1\nテレビ,2\n"

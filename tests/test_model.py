@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from scipy import optimize, special, stats
 
-from mmmlab import business, compiler, gp, paths, periods
+from mmmlab import business, gp, paths, periods
 from mmmlab.business import Channel
 from mmmlab.errors import InputError
 from mmmlab.mmm import (
@@ -28,6 +28,7 @@ from mmmlab.mmm import (
 )
 from mmmlab.mmm.data import load
 from mmmlab.planning import planner
+from mmmlab.stan import compiler
 
 TV = Channel("tv", 2.0, 0.06, "flighted")
 
@@ -70,7 +71,7 @@ def test_log_density_and_gradient_match_a_dense_model(example, groups):
     layout, chosen = design.build(example), priors.resolve(example)
     together, first = np.equal.outer(groups, groups) * 1.0, np.equal(groups, range(5)) * 1.0
     data = inputs.stan_data(example, layout, chosen, []) | {"together": together, "first": first}
-    program = compiler.build(compiler.source("mmm"))
+    program = compiler.build(compiler.source("mmm_fast"))
     spend = design.with_run_in(example, example.spend.to_numpy()) / design.typical_spend(example)
     count, rng = data["T"], np.random.default_rng(0)
     raw_names = ["raw_effect", "raw_half_life", "raw_saturation"]

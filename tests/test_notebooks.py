@@ -11,7 +11,8 @@ import nbformat
 import pytest
 
 from mmmlab import paths
-from mmmlab.running import parameters, source
+from mmmlab.files import parameters
+from mmmlab.running import source
 from tools import pairs, teach
 
 ROOT = Path(__file__).parents[1]

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
-from mmmlab import allocate, carryover, cobb_douglas, compiler, demands, gp, periods
+from mmmlab import allocate, carryover, cobb_douglas, demands, gp, periods
+from mmmlab.stan import compiler
 
 TRUTH = carryover.truth(5, [0.5, 0.8], [0.6, 0.5], 2)
 POST = carryover.simulate(TRUTH, carryover.random_draws(None, 100))

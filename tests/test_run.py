@@ -17,7 +17,7 @@ import yaml
 
 from mmmlab import paths
 from mmmlab.errors import InputError
-from mmmlab.running.parameters import convert
+from mmmlab.files.parameters import convert
 from tests.conftest import MMMLAB
 
 ROOT = Path(__file__).parents[1]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import nbformat
 
-from mmmlab import storage
+from mmmlab.files import writing
 from mmmlab.running import run, source
 
 
@@ -47,7 +47,7 @@ def build(script: Path) -> None:
     executed = nbformat.read(out / f"{name}.ipynb", 4)
     executed.metadata = {"kernelspec": executed.metadata.kernelspec, "built_from": before}
     executed.metadata["language_info"] = {"name": "python", "pygments_lexer": "ipython3"}
-    storage.write_text(notebook, nbformat.writes(executed) + "\n")
+    writing.write_text(notebook, nbformat.writes(executed) + "\n")
     # JupyterLab will not open a pair whose .ipynb is the newer file.
     os.utime(notebook, ns=(script.stat().st_atime_ns, script.stat().st_mtime_ns))
     for folder in Path("build/figures", name), Path("figures", name):

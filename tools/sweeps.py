@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mmmlab import paths, storage
+from mmmlab import paths
+from mmmlab.files import writing
 from mmmlab.running import task
 from mmmlab.running.sweep import sweep
 
@@ -68,7 +69,7 @@ def main(notebooks: list[str]) -> None:
             seeds = range(1, 1 + OTHER_SEEDS.get((notebook, setting), SEEDS))
             tables[setting] = condense(sweep(notebook, seeds, work / notebook / setting, values))
         table = pd.concat(tables, names=["setting", None]).droplevel(1)
-        storage.write_csv(paths.MEASURED / f"{notebook}.csv", table)
+        writing.write_csv(paths.MEASURED / f"{notebook}.csv", table)
 
 
 if __name__ == "__main__":

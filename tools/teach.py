@@ -6,7 +6,8 @@ from pathlib import Path
 
 import nbformat
 
-from mmmlab import paths, storage
+from mmmlab import paths
+from mmmlab.files import writing
 from mmmlab.running import source
 from tools.pairs import built_from, digest
 
@@ -41,9 +42,9 @@ def main(folder: Path) -> None:
             print(f"Kept {path}, which has been worked on.")
             continue
         copy = student_copy(script)
-        storage.write_text(path, nbformat.writes(copy))
+        writing.write_text(path, nbformat.writes(copy))
         copy.metadata["built_from"] = digest(path)
-        storage.write_text(path, nbformat.writes(copy))
+        writing.write_text(path, nbformat.writes(copy))
     print(f"Student copies are in {folder}.")
 
 

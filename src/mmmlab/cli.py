@@ -11,7 +11,7 @@ from mmmlab.errors import InputError, NotConverged
 
 
 def _given(arguments: argparse.Namespace) -> dict[str, Any]:
-    from mmmlab.running.parameters import read_yaml
+    from mmmlab.files.parameters import read_yaml
 
     given: dict[str, Any] = {}
     for file in arguments.file:
@@ -65,7 +65,7 @@ def _sweep(arguments: argparse.Namespace) -> None:
 
 
 def _check(_: argparse.Namespace) -> None:
-    from mmmlab.running.check import check
+    from mmmlab.running.installation import check
 
     check()
 

@@ -19,9 +19,10 @@ from IPython.display import HTML, DisplayHandle, Image, Markdown, display
 from matplotlib import pyplot as plt
 from matplotlib.figure import Figure
 
-from mmmlab import compiler, plot, stan, storage
+from mmmlab import plot, stan
 from mmmlab.errors import NotConverged
-from mmmlab.running import parameters
+from mmmlab.files import parameters, writing
+from mmmlab.stan import compiler
 
 
 def plain(text: object) -> str:
@@ -114,18 +115,18 @@ class Run:
     def record(self, **results: Any) -> None:
         self.results.update(results)
         if self.out:
-            storage.write_json(self.out / "results.json", self.results)
+            writing.write_json(self.out / "results.json", self.results)
 
     def save(self, name: str, table: pd.DataFrame) -> None:
         if self.out:
-            storage.write_csv(self.out / f"{name}.csv", table)
+            writing.write_csv(self.out / f"{name}.csv", table)
 
     def figure(self, figure: Figure, name: str, alt: str) -> None:
         """Show a figure and save it. `alt` describes it to a reader who cannot see it."""
         png = _png(figure)
         display(Image(png, alt=alt))
         if self.out:
-            with storage.replacing(self.out / "figures" / f"{name}.png") as partial:
+            with writing.replacing(self.out / "figures" / f"{name}.png") as partial:
                 partial.write_bytes(png)
 
     def sliders(self, draw: Callable[..., Figure], alt: str, **ranges: tuple) -> None:

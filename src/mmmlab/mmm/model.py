@@ -10,11 +10,12 @@ import cmdstanpy
 import numpy as np
 import pandas as pd
 
-from mmmlab import compiler, periods, stan
+from mmmlab import periods, stan
 from mmmlab.errors import InputError
 from mmmlab.mmm import design, inputs, lift, response
 from mmmlab.mmm import priors as prior_rules
 from mmmlab.mmm.data import Data
+from mmmlab.stan import compiler
 
 MAX_DRAWS = 10_000
 COUNTED = ["share", "log_half_life", "log_saturation", "log_peak", "log_shape", "log_noise_sd"]
@@ -80,7 +81,7 @@ def _peak(data: dict, file: str) -> tuple[dict, np.ndarray]:
     noise drowns keeps its prior's long tail, which a larger unit tames.
     """
     cmdstanpy.write_stan_json(file, data)
-    peak, covariance = stan.mode("mmm", file, 0)
+    peak, covariance = stan.mode("mmm_fast", file, 0)
     size = np.logaddexp(0, peak["raw_effect"])
     sd = -np.expm1(-size) * np.sqrt(np.diag(covariance)[: data["C"]])
     drowned = np.exp(peak["log_noise_sd"]) / np.sqrt(data["T"]) / data["unit"]
@@ -88,7 +89,7 @@ def _peak(data: dict, file: str) -> tuple[dict, np.ndarray]:
     cmdstanpy.write_stan_json(file, data | {"unit": data["unit"] * rescale})
     raw = size / rescale + np.log(-np.expm1(-size / rescale))
     return stan.mode(
-        "mmm", file, peak | {"raw_effect": np.where(data["first"], raw, peak["raw_effect"])}
+        "mmm_fast", file, peak | {"raw_effect": np.where(data["first"], raw, peak["raw_effect"])}
     )
 
 
@@ -112,7 +113,7 @@ def sample(data: dict, seed: int, draws: int) -> stan.Fit:
         peak, covariance = _peak(data, file)
         nuts = functools.partial(
             stan.sample,
-            "mmm",
+            "mmm_fast",
             file,
             seed,
             draws=draws,
@@ -141,7 +142,7 @@ def fit(
     beliefs, tests = prior_rules.resolve(data, priors), lift.resolve(data, lift_tests)
     if not 10 <= draws <= MAX_DRAWS:
         raise InputError(f"`draws` must be from 10 to {MAX_DRAWS:,}.")
-    compiler.build(compiler.source("mmm"))
+    compiler.build(compiler.source("mmm_fast"))
     started = time.perf_counter()
     layout = design.build(data)
     found = sample(inputs.stan_data(data, layout, beliefs[data.spend.any()], tests), seed, draws)

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from mmmlab import gp, stan, storage
+from mmmlab import gp, stan
 from mmmlab.errors import InputError, NotConverged
+from mmmlab.files import writing
 from mmmlab.mmm.calendar import Calendar
 from mmmlab.mmm.checks import Verdict
 from mmmlab.mmm.data import Data
@@ -54,7 +55,7 @@ def save(path: str | Path, model: Model, verdict: Verdict, roi: np.ndarray) -> N
         ),
         "constant_data": xr.Dataset(inputs, labels),
     }
-    with storage.replacing(Path(path)) as partial:
+    with writing.replacing(Path(path)) as partial:
         xr.DataTree.from_dict(groups).to_netcdf(partial, engine="h5netcdf")
 
 

@@ -16,7 +16,7 @@ from nbformat import NotebookNode
 from tqdm import tqdm
 
 from mmmlab.errors import InputError, NotConverged
-from mmmlab.running import report, source
+from mmmlab.running import page, source
 from mmmlab.running.execute import Outcome, execute
 from mmmlab.running.kernel import Kernel
 
@@ -73,8 +73,8 @@ def _write(outcome: Outcome, name: str, staging: Path) -> dict[str, Any]:
         f"Not converged: no answer. {outcome.message}" if outcome.error == "NotConverged" else None
     )
     nbformat.write(outcome.notebook, staging / f"{name}.ipynb")
-    page = report.render(outcome.notebook, name.replace("_", " "), warning)
-    (staging / "report.html").write_text(page, encoding="utf-8")
+    html = page.render(outcome.notebook, name.replace("_", " "), warning)
+    (staging / "report.html").write_text(html, encoding="utf-8")
     results = _results(staging) | ({"converged": False} if warning else {})
     written = [x.relative_to(staging).as_posix() for x in staging.rglob("*") if x.is_file()]
     files = sorted(set(written) - {"results.json"})

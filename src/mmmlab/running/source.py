@@ -8,7 +8,7 @@ from nbformat import NotebookNode
 
 from mmmlab import paths
 from mmmlab.errors import InputError, unknown
-from mmmlab.running import parameters
+from mmmlab.files import parameters
 
 
 def name(path: Path) -> str:

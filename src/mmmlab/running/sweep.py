@@ -17,8 +17,8 @@ import pandas as pd
 from nbformat import NotebookNode
 from tqdm import tqdm
 
-from mmmlab import storage
 from mmmlab.errors import InputError
+from mmmlab.files import writing
 from mmmlab.running import source, task
 
 FORMAT = 1
@@ -77,7 +77,7 @@ def _claim(out: Path, identity: dict[str, Any]) -> None:
             raise InputError(
                 f"'{out}' holds results that are not from a sweep. Choose another --out."
             )
-        storage.write_json(path, identity)
+        writing.write_json(path, identity)
     earlier = json.loads(path.read_text(encoding="utf-8"))
     if changed := [part for part in identity if identity[part] != earlier.get(part)]:
         raise InputError(
@@ -159,10 +159,10 @@ def sweep(
             for future in tqdm(finished, source.name(path), len(runs), initial=done, unit="run"):
                 i, seed = runs[pending[future]]
                 labels = {"seed": seed, "point": i, "grid": points[i]}
-                storage.write_json(pending[future], labels | future.result())
+                writing.write_json(pending[future], labels | future.result())
         finally:
             if not (results := collect(out)).empty:
-                storage.write_csv(out / "results.csv", results)
+                writing.write_csv(out / "results.csv", results)
     return results
 
 

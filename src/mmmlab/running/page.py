@@ -62,7 +62,7 @@ def render(notebook: NotebookNode, title: str, warning: str | None = None) -> st
         parts.append(f'<div class="new-page">{body}</div>' if "new-page" in tags(cell) else body)
         if any(output.output_type == "error" for output in cell.get("outputs", [])):
             break
-    style = Path(__file__).with_name("report.css").read_text(encoding="utf-8")
+    style = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'

@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from tqdm import tqdm
 
-from mmmlab import compiler, paths
+from mmmlab import paths
 from mmmlab.running.sweep import sweep
+from mmmlab.stan import compiler
 
 
 def compile_programs() -> None:

@@ -1,0 +1,1 @@
+"""Every sentence, table and figure of the analyst's notebooks."""
