@@ -3,11 +3,20 @@
 import argparse
 import contextlib
 import re
+import shlex
 import sys
 from pathlib import Path
 from typing import Any
 
 from mmmlab.errors import InputError, NotConverged
+
+
+def _once(pairs: list[list[str]], option: str) -> dict[str, str]:
+    names = [name for name, _ in pairs]
+    if len(set(names)) < len(names):
+        twice = max(names, key=names.count)
+        raise InputError(f"{option} {twice} is given twice. Put all of its value in one place.")
+    return {name: value for name, value in pairs}
 
 
 def _given(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -19,7 +28,7 @@ def _given(arguments: argparse.Namespace) -> dict[str, Any]:
         if not isinstance(values, dict):
             raise InputError(f"'{file}' must hold lines of the form `name: value`.")
         given |= values
-    return given | dict(arguments.parameter)
+    return given | _once(arguments.parameter, "-p")
 
 
 def _seeds(text: str) -> list[int]:
@@ -36,8 +45,15 @@ def _seeds(text: str) -> list[int]:
 
 
 def _grid_values(text: str) -> list[str]:
-    """Split at the commas that are outside brackets."""
-    return [x.strip() for x in re.findall(r"\s*(?:\[[^]]*\]|\{[^}]*\}|[^,]+)", text)]
+    """Split at the commas that are outside all brackets."""
+    values, depth = [""], 0
+    for character in text:
+        depth += (character in "([{") - (character in ")]}")
+        if character == "," and depth == 0:
+            values.append("")
+        else:
+            values[-1] += character
+    return [value.strip() for value in values if value.strip()]
 
 
 def _run(arguments: argparse.Namespace) -> None:
@@ -47,7 +63,13 @@ def _run(arguments: argparse.Namespace) -> None:
         from mmmlab.running.run import run_on  # a slow import, made while the kernel starts
 
         results = run_on(kernel, arguments.name, arguments.out, _given(arguments))
-    print(results.get("message", "") + f"Report: {results['report']}")
+    for line in filter(None, [results.get("message"), *results["notices"]]):
+        print(line)
+    print(f"Report: {results['report']}")
+    if "starter.yaml" in results["files"]:
+        starter = Path(arguments.out, "starter.yaml")
+        words = ["mmmlab", "run", arguments.name, "-f", str(starter), "--out", arguments.out]
+        print(f"Check {starter}, then run:\n  {shlex.join(words)}")
 
 
 def _sweep(arguments: argparse.Namespace) -> None:
@@ -55,7 +77,7 @@ def _sweep(arguments: argparse.Namespace) -> None:
 
     if arguments.workers is not None and arguments.workers < 1:
         raise InputError("--workers must be at least 1.")
-    grid = {name: _grid_values(values) for name, values in arguments.grid}
+    grid = {name: _grid_values(values) for name, values in _once(arguments.grid, "--grid").items()}
     seeds, given, out = _seeds(arguments.seeds), _given(arguments), Path(arguments.out)
     results = sweep(arguments.name, seeds, out, given, grid, arguments.scheduler, arguments.workers)
     counts = tally(results)

@@ -8,6 +8,14 @@ class InputError(ValueError):
     """A file, a parameter or the installation needs the user's attention."""
 
 
+class BudgetTooLarge(InputError):
+    """No plan within the limits can spend the budget. `largest` is the most that one can."""
+
+    def __init__(self, message: str, largest: float) -> None:
+        super().__init__(message)
+        self.largest = largest
+
+
 class NotConverged(RuntimeError):
     """A sampler or an optimiser did not converge, so there is no answer to give."""
 

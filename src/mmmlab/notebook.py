@@ -2,11 +2,11 @@
 
 import ast
 import functools
-import html
 import io
 import os
 import re
 import warnings
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,7 +21,7 @@ from matplotlib.figure import Figure
 
 from mmmlab import plot, stan
 from mmmlab.errors import NotConverged
-from mmmlab.files import parameters, writing
+from mmmlab.files import output, parameters, writing
 from mmmlab.stan import compiler
 
 
@@ -53,7 +53,7 @@ def number(value: float) -> str:
 
 
 def show(table: pd.DataFrame, digits: int | None = None) -> None:
-    """Show a whole table, with its text left as text."""
+    """Show a whole table, with its text left as text and its numbers to the right."""
 
     def cell(value: Any) -> str:
         if not isinstance(value, float):
@@ -65,28 +65,18 @@ def show(table: pd.DataFrame, digits: int | None = None) -> None:
         text["r_hat"] = table["r_hat"].map("{:.3f}".format, na_action="ignore").fillna("")
     if "ess_bulk" in table:
         text["ess_bulk"] = table["ess_bulk"].map(number)
-    named = any(table.index.names)
-    text = text.reset_index(drop=not named, allow_duplicates=True)
-    words = [
-        i
-        for i, name in enumerate(text.columns)
-        if i < table.index.nlevels * named
-        or not all(re.match(r"[-+\d]|$", x) for x in text.iloc[:, i])
-    ]
-
-    def row(tag: str, cells: Any) -> str:
-        sides = ["left" if i in words else "right" for i in range(len(cells))]
-        return "<tr>{}</tr>".format(
-            "".join(
-                f'<{tag} style="text-align:{side}">{html.escape(str(x))}</{tag}>'
-                for side, x in zip(sides, cells, strict=True)
-            )
-        )
-
-    head, body = row("th", text.columns), "\n".join(row("td", x) for x in text.to_numpy())
+    labels = table.index.nlevels if any(table.index.names) else 0
+    text = text.reset_index(drop=not labels, allow_duplicates=True)
+    styler = text.style.hide().format(str, escape="html").format_index(str, 1, escape="html")
+    sides = []
+    for i, (_, column) in enumerate(text.items()):
+        side = "right" if i >= labels and all(re.match(r"[-+\d]|$", x) for x in column) else "left"
+        sides.append({"selector": f".col{i}", "props": f"text-align: {side}"})
+    # The styles are tied to the table's id, which has to be the same on every run.
+    styler.set_table_styles(sides).set_uuid(f"{zlib.crc32(text.to_csv().encode()):08x}")
+    styler.cell_ids = False
     wrapper = '<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">'
-    parts = f"<thead>{head}</thead>\n<tbody>{body}</tbody>"
-    display(HTML(f'{wrapper}<table class="dataframe">{parts}</table></div>'))
+    display(HTML(wrapper + styler.to_html(table_attributes='class="dataframe"') + "</div>"))
 
 
 def show_stan(name: str, folded: bool = False) -> None:
@@ -108,26 +98,44 @@ def _png(figure: Figure) -> bytes:
 class Run:
     """One execution of a notebook. With no `out`, nothing is written."""
 
-    out: Path | None
+    out: Path | None  # where files are written first
+    destination: output.Output | None  # takes them from there, unless `mmmlab run` does
+    held: bool  # whether files wait for `finish`
     top: DisplayHandle | None  # a place near the top of the notebook, kept for bad news
     results: dict[str, Any] = field(default_factory=dict)
+    from_the_fit: set[Path] = field(default_factory=set)  # the files written since `conclude`
+
+    @property
+    def _has_answer(self) -> bool:
+        return self.results.get("converged", True) and "message" not in self.results
+
+    def write(self, name: str, save: Callable[[Path], object]) -> None:
+        """Write one of the run's files, by calling `save` with a path for it."""
+        if self.out:
+            (self.out / name).parent.mkdir(parents=True, exist_ok=True)
+            save(self.out / name)
+            if "converged" in self.results:
+                self.from_the_fit.add(self.out / name)
+            if not self.held and self._has_answer:
+                self.finish()
+
+    def finish(self) -> None:
+        """Put the run's files in the output folder, in place of an earlier run's."""
+        if self.destination:
+            bullets(self.destination.publish(self._has_answer)[1])
 
     def record(self, **results: Any) -> None:
         self.results.update(results)
-        if self.out:
-            writing.write_json(self.out / "results.json", self.results)
+        self.write(output.RESULTS, lambda path: writing.write_json(path, self.results))
 
     def save(self, name: str, table: pd.DataFrame) -> None:
-        if self.out:
-            writing.write_csv(self.out / f"{name}.csv", table)
+        self.write(f"{name}.csv", lambda path: writing.write_csv(path, table))
 
     def figure(self, figure: Figure, name: str, alt: str) -> None:
         """Show a figure and save it. `alt` describes it to a reader who cannot see it."""
         png = _png(figure)
         display(Image(png, alt=alt))
-        if self.out:
-            with writing.replacing(self.out / "figures" / f"{name}.png") as partial:
-                partial.write_bytes(png)
+        self.write(f"figures/{name}.png", lambda path: path.write_bytes(png))
 
     def sliders(self, draw: Callable[..., Figure], alt: str, **ranges: tuple) -> None:
         """A figure with a slider for each argument, or a still one where nobody can move them."""
@@ -147,15 +155,19 @@ class Run:
 
     def require(self, fit: stan.Fit) -> None:
         """Stop, and say so at the top, unless the fit has converged."""
-        if fit.problems:
-            message = f"The fit has not converged: {'; '.join(fit.problems)}."
-            if self.top:
-                self.top.update(Markdown(f"> **{message} Nothing below is an answer.**"))
-            self.record(converged=False)
-            raise NotConverged(message)
+        if not fit.problems:
+            return
+        message = f"The fit has not converged: {'; '.join(fit.problems)}."
+        if self.top:
+            self.top.update(Markdown(f"> **{message} Nothing below is an answer.**"))
+        self.record(converged=False)
+        self.finish()
+        raise NotConverged(message)
 
     def conclude(self, fit: stan.Fit, estimates: pd.DataFrame, truth: Any = None) -> pd.DataFrame:
         """Save the notebook's main fit as `estimates.csv`, if it has converged."""
+        if "converged" in self.results:
+            self._start_again()
         true = estimates.index.map(pd.Series(truth, dtype=float)).to_numpy(float)
         table = estimates.copy()
         table.insert(table.columns.get_loc("ess_bulk") + 1, "truth", true)
@@ -164,9 +176,18 @@ class Run:
         self.require(fit)
         return table
 
+    def _start_again(self) -> None:
+        """The fit's cell is run again, so what followed from the last fit no longer holds."""
+        self.results.clear()
+        if self.top:
+            self.top.update(HTML(""))
+        while self.from_the_fit:
+            self.from_the_fit.pop().unlink()
+
     def stop(self, message: str) -> NoReturn:
         """End the notebook early, and not as a failure."""
         self.record(message=message)
+        self.finish()
         warnings.filterwarnings("ignore", "To exit: use")
         raise SystemExit(0)
 
@@ -180,20 +201,33 @@ def diagnose(fit: stan.Fit) -> None:
     )
 
 
-def start(namespace: dict[str, Any]) -> Run:
-    """Begin a run. Values that papermill passed as text take their declared types in place."""
-    hints = namespace.get("__annotations__", {})
-    given = {name: namespace[name] for name in hints}
-    for cell in namespace.get("In", []):
+def _given(namespace: dict[str, Any]) -> dict[str, Any]:
+    """The notebook's parameters, checked against the types that it declares."""
+    cells = namespace.get("In", [])
+    if "__file__" in namespace:  # it runs as a script
+        cells = [Path(namespace["__file__"]).read_text(encoding="utf-8")]
+    hints = parameters.annotations(cells, namespace)
+    names = list(hints)
+    for cell in cells:
         if cell.startswith("# Parameters\n"):  # papermill's, which may hold a misspelt name
-            names = [
-                x.id
-                for x in ast.walk(ast.parse(cell))
-                if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)
-            ]
-            given |= {name: namespace[name] for name in names}
-    namespace.update(parameters.check(given, hints))
+            lines = [x for x in parameters.statements(cell) if isinstance(x, ast.Assign)]
+            names += [ast.unparse(line.targets[0]) for line in lines]
+    return parameters.check({name: namespace[name] for name in names}, hints)
+
+
+def start(namespace: dict[str, Any], name: str | None = None) -> Run:
+    """Begin a run. Values that papermill passed as text take their declared types in place.
+
+    A notebook that gives its `name` ends with `run.finish()`, and its files reach `out` only then.
+    Without one, each file goes there as it is written.
+    """
+    namespace.update(_given(namespace))
     plot.use_style()
     threadpoolctl.threadpool_limits(1)  # the same sums in the same order on any number of cores
-    out = os.environ.get("MMMLAB_OUT") or namespace.get("out")
-    return Run(Path(out) if out else None, display(HTML(""), display_id=True))
+    out, destination = None, None
+    if os.environ.get("MMMLAB_OUT"):
+        out = Path(os.environ["MMMLAB_OUT"])
+    elif namespace.get("out"):
+        destination = output.Output(Path(namespace["out"]), name or "a notebook of your own")
+        out = destination.staging
+    return Run(out, destination, name is not None, display(HTML(""), display_id=True))

@@ -1,19 +1,26 @@
-"""Check parameter values against the annotations in a notebook's parameters cell."""
+"""A notebook's parameters: read them from YAML, and give each the type that it declares."""
 
 import ast
 import datetime
-import math
+import functools
 import os
 import re
 import types
 import typing
-from numbers import Real
-from typing import Any
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Annotated, Any
 
-import yaml
+import pydantic
+from pydantic import BeforeValidator
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 
 from mmmlab.errors import InputError, unknown
+from mmmlab.files import typed
 
+MAX_SEED = 2**31 - 1  # Stan's
+MAX_VALUES = 100_000  # in one parameter; YAML's aliases can make a short text enormous
 _WORDS = {
     bool: "true or false",
     int: "a whole number",
@@ -24,84 +31,146 @@ _WORDS = {
 }
 
 
+class _Constructor(SafeConstructor):
+    """YAML 1.2, less the numbers that it would read otherwise than their writer meant."""
+
+    def checked_float(self, node: Any) -> float:
+        typed.refuse_dotted(node.value)
+        return self.construct_yaml_float(node)
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        for key, value in node.value:
+            if value.value == "" and re.fullmatch(r"\d+(\.\d+)?%?", str(key.value)):
+                raise InputError(
+                    f"a comma before {key.value} splits a number in two. Inside braces, write "
+                    "500000 and not 500,000, and 1.5 and not 1,5."
+                )
+        return super().construct_mapping(node, deep)
+
+
+_Constructor.add_constructor("tag:yaml.org,2002:float", _Constructor.checked_float)
+_Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+
+
+def read_yaml(text: str | bytes, what: str) -> Any:
+    reader = YAML(typ="safe", pure=True)
+    reader.Constructor = _Constructor
+    try:
+        return reader.load(text)
+    except InputError as error:
+        raise InputError(f"{what}: {error}") from None
+    except DuplicateKeyError as error:
+        key = str(error.problem).partition(" with value")[0].removeprefix("found duplicate key ")
+        line = error.problem_mark.line + 1
+        raise InputError(f"{what}, line {line}: {key} is given twice. Merge the two.") from None
+    except (YAMLError, ValueError, TypeError, RecursionError) as error:
+        raise InputError(f"{what} is not valid YAML: {error}") from None
+
+
+def annotations(cells: Iterable[str], namespace: dict[str, Any]) -> dict[str, Any]:
+    """The names that some cells annotate, and their types.
+
+    They are read from the source, since a notebook keeps no annotations from Python 3.14 on.
+    """
+    return {
+        node.target.id: eval(ast.unparse(node.annotation), namespace)
+        for cell in cells
+        for node in statements(cell)
+        if isinstance(node, ast.AnnAssign)
+        and isinstance(node.target, ast.Name)
+        and node.target.id in namespace
+    }
+
+
+def statements(cell: str) -> list[ast.stmt]:
+    try:
+        return ast.parse(cell).body
+    except SyntaxError:  # such a cell never ran
+        return []
+
+
 def declared(cell: str) -> dict[str, Any]:
     """Each parameter's type: its annotation, or else the type of its default."""
     namespace: dict[str, Any] = {}
     exec(cell, namespace)
     hints = {name: Any if x is None else type(x) for name, x in namespace.items() if name[0] != "_"}
-    for node in ast.parse(cell).body:
-        if isinstance(node, ast.AnnAssign):
-            hints[ast.unparse(node.target)] = eval(ast.unparse(node.annotation), namespace)
-    return hints
+    return hints | annotations([cell], namespace)
 
 
-def _kinds(hint: Any) -> tuple:
-    return typing.get_args(hint) if isinstance(hint, types.UnionType) else (hint,)
-
-
-def _describe(hint: Any) -> str:
-    if item := typing.get_args(hint):
-        return f"a list in which each item is {_describe(item[0])}"
-    return _WORDS.get(hint, str(hint))
-
-
-def read_yaml(text: str | bytes, what: str = "A value") -> Any:
-    try:
-        return yaml.safe_load(text)
-    except (yaml.YAMLError, ValueError) as error:  # a ValueError is an impossible date
-        raise InputError(f"{what} is not valid YAML: {error}") from None
-
-
-def _plain(value: Any) -> Any:
+def _plain(whole: Any) -> Any:
     """A nested value as papermill can write it: dates as text, NumPy numbers as Python's."""
-    if isinstance(value, dict):
-        return {str(key): _plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
-    if value is None or isinstance(value, bool):
-        return value
-    return float(value) if isinstance(value, Real) else str(value)
+    count = 0
+
+    def plain(value: Any) -> Any:
+        nonlocal count
+        if (count := count + 1) > MAX_VALUES:
+            raise RecursionError
+        if isinstance(value, dict):
+            return {str(key): plain(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [plain(each) for each in value]
+        if value is None or isinstance(value, bool):
+            return value
+        if isinstance(value, Real):
+            return int(value) if isinstance(value, Integral) else float(value)
+        return str(value)
+
+    try:
+        return plain(whole)
+    except RecursionError:
+        raise InputError(f"It is past the limit of {MAX_VALUES:,} values.") from None
 
 
-def _items(text: str, nested: bool) -> list:
-    """A list typed with commas, with or without brackets around it."""
+def _text(value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | os.PathLike | datetime.date | Real):
+        raise ValueError
+    return str(value)
+
+
+def _mapping(value: Any) -> Any:
+    return _plain(read_yaml(value, "Its text") if isinstance(value, str) else value)
+
+
+def _items(value: Any, nested: bool) -> Any:
+    """A list, or one typed with commas, with or without brackets around it."""
+    if not isinstance(value, str):
+        return typed.as_list(value.tolist() if hasattr(value, "tolist") else value)
+    text = value.strip()
     if nested:
-        return read_yaml(text if text.startswith("[") else f"[{text}]")
+        return _plain(read_yaml(text if text.startswith("[") else f"[{text}]", "Its text"))
     if wrapped := re.fullmatch(r"\[([^]]*|['\"].*)\]|\(([^)]*)\)", text):
         text = wrapped[1] or wrapped[2] or ""
     parts = re.findall(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,]+))""", text)
     return [item for part in parts if (item := "".join(part).strip())]
 
 
-def _as(kind: Any, value: Any) -> Any:
-    """`value` as one type. Raises ValueError where that would change its meaning."""
-    text = value.strip() if isinstance(value, str) else None
-    plain = isinstance(value, Real) and not isinstance(value, bool)
+@functools.cache
+def _strict(kind: Any) -> Any:
+    """The type that pydantic checks for a declared one. Types that we do not know pass as given."""
     base = typing.get_origin(kind) or kind
-    if kind is bool and str(value).lower() in {"true", "false"}:
-        return str(value).lower() == "true"
-    if kind in (int, float) and (plain or text):
-        number = float(value)
-        if math.isfinite(number) and (kind is float or number.is_integer()):
-            return kind(number)
-    if kind is str and (isinstance(value, str | os.PathLike | datetime.date) or plain):
-        return str(value)
-    if base is dict and isinstance(found := read_yaml(text) if text else value, dict):
-        return _plain(found)
     if base is list:
         (item,) = typing.get_args(kind) or (Any,)
-        if text is not None:
-            value = _items(text, nested=item is dict or item is Any)
-        items = value if isinstance(value, list | tuple) else [value]
-        return [_as(item, each) for each in items]
-    if base not in _WORDS:
-        return value
-    raise ValueError
+        split = functools.partial(_items, nested=item in (dict, Any))
+        return Annotated[types.GenericAlias(list, _strict(item)), BeforeValidator(split)]
+    return {
+        bool: bool,
+        int: Annotated[int, BeforeValidator(lambda x: typed.read(typed.Number, x, "It"))],
+        float: typed.Number,
+        str: Annotated[str, BeforeValidator(_text)],
+        dict: Annotated[dict, BeforeValidator(_mapping)],
+    }.get(base, Any)
+
+
+def _describe(kind: Any) -> str:
+    if typing.get_origin(kind) is list:
+        return f"a list in which each item is {_describe(typing.get_args(kind)[0])}"
+    return _WORDS.get(typing.get_origin(kind) or kind, str(kind))
 
 
 def convert(name: str, value: Any, hint: Any) -> Any:
     """A value as typed on a command line, in YAML or in Python, as the declared type."""
-    kinds = _kinds(hint)
+    is_union = typing.get_origin(hint) in (types.UnionType, typing.Union)
+    kinds = typing.get_args(hint) if is_union else (hint,)
     if hasattr(value, "columns") and str in kinds:  # a DataFrame stands for a file
         return value
     absent = value is None or (isinstance(value, str) and value in {"None", "null"})
@@ -110,17 +179,16 @@ def convert(name: str, value: Any, hint: Any) -> Any:
     allowed = [kind for kind in kinds if kind is not type(None)]
     for kind in allowed:
         try:
-            converted = _as(kind, value)
-        except InputError:
-            raise
-        except ValueError:
+            converted = typed.adapter(_strict(kind)).validate_python(value)
+        except pydantic.ValidationError as refusal:
+            cause = refusal.errors()[0].get("ctx", {}).get("error")
+            if isinstance(cause, InputError) and kind is not int:
+                raise InputError(f"`{name}`: {str(cause).removeprefix('Its text: ')}") from None
             continue
-        if name == "seed" and isinstance(converted, int) and not 0 <= converted < 2**31:
-            raise InputError(f"`seed` must be from 0 to {2**31 - 1}, not {converted}.")
+        if name == "seed" and isinstance(converted, int) and not 0 <= converted <= MAX_SEED:
+            raise InputError(f"`seed` must be from 0 to {MAX_SEED}, not {converted}.")
         return converted
-    wanted = " or ".join(map(_describe, allowed))
-    quote = " YAML reads NO, yes, on and off as true or false unless they are quoted."
-    raise InputError(f"`{name}` must be {wanted}, not {value!r}.{quote * isinstance(value, bool)}")
+    raise InputError(f"`{name}` must be {' or '.join(map(_describe, allowed))}, not {value!r}.")
 
 
 def check(given: dict[str, Any], hints: dict[str, Any]) -> dict[str, Any]:

@@ -26,8 +26,12 @@ def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
         partial.write_text(text, encoding=encoding, newline="\n")
 
 
+def as_json(value: object) -> str:
+    return json.dumps(value, indent=1, ensure_ascii=False) + "\n"
+
+
 def write_json(path: Path, value: object) -> None:
-    write_text(path, json.dumps(value, indent=1, ensure_ascii=False) + "\n")
+    write_text(path, as_json(value))
 
 
 def _as_text(cell: object) -> object:

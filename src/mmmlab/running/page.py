@@ -29,6 +29,8 @@ _MARKDOWN.use(dollarmath_plugin, renderer=_maths)
 
 
 def _output(output: NotebookNode) -> str:
+    if output.get("name") == "stderr":  # warnings, with this machine's paths in them
+        return ""
     data = output.get("data", {})
     if "image/png" in data:
         alt = html.escape(output.metadata.get("image/png", {}).get("alt", "Figure"))
@@ -45,8 +47,10 @@ def _cell(cell: NotebookNode, with_code: bool) -> str:
     if cell.cell_type == "markdown":
         # Links to other pages of the collection lead nowhere from a single file.
         return _MARKDOWN.render(re.sub(r"\[([^]]+)\]\((?!https?:)[^)]+\)", r"\1", cell.source))
-    code = f'<pre class="source"><code>{_code(cell.source, "python")}</code></pre>'
-    return code * with_code + "".join(map(_output, cell.get("outputs", [])))
+    outputs = "".join(map(_output, cell.get("outputs", [])))
+    if not with_code:
+        return outputs
+    return f'<pre class="source"><code>{_code(cell.source, "python")}</code></pre>{outputs}'
 
 
 def render(notebook: NotebookNode, title: str, warning: str | None = None) -> str:

@@ -1,26 +1,22 @@
 """`mmmlab run`: execute one notebook and publish its results in a folder."""
 
 import contextlib
-import json
 import re
 import sys
-import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import filelock
 import nbformat
 from nbformat import NotebookNode
 from tqdm import tqdm
 
-from mmmlab.errors import InputError, NotConverged
+from mmmlab import errors
+from mmmlab.files import output, writing
 from mmmlab.running import page, source
 from mmmlab.running.execute import Outcome, execute
 from mmmlab.running.kernel import Kernel
-
-STARTER = "starter.yaml"  # the user edits it, so it is never replaced or removed
 
 
 @contextlib.contextmanager
@@ -46,41 +42,32 @@ def _progress(name: str, cells: int) -> Iterator[Callable[..., None]]:
             done.set()
 
 
-def _results(folder: Path) -> dict[str, Any]:
-    path = folder / "results.json"
-    try:
-        return dict(json.loads(path.read_text(encoding="utf-8"))) if path.exists() else {}
-    except (ValueError, TypeError):
-        raise InputError(f"'{path}' is not an mmmlab result. Choose another --out.") from None
+def _send_frames(notebook: NotebookNode, values: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Have the notebook load each DataFrame from beside its output. Returns the other values."""
+    frames = {name: value for name, value in values.items() if hasattr(value, "columns")}
+    if frames:
+        lines = ["import os", "import pandas"]
+        for name, frame in frames.items():
+            frame.to_pickle(folder / name)
+            lines.append(f'{name} = pandas.read_pickle(os.environ["MMMLAB_OUT"] + "/../{name}")')
+        place = max(i for i, x in enumerate(notebook.cells) if "parameters" in source.tags(x))
+        notebook.cells.insert(place + 1, nbformat.v4.new_code_cell("\n".join(lines), id="frames"))
+    return {name: value for name, value in values.items() if name not in frames}
 
 
-def _publish(staging: Path, out: Path) -> None:
-    """Move a finished run into place, and remove what only the run before it wrote."""
-    files = _results(staging)["files"]
-    stale = set(_results(out).get("files", [])) - {*files, STARTER}
-    for file in [*files, "results.json"]:
-        if file == STARTER and (out / file).exists():
-            continue
-        (out / file).parent.mkdir(parents=True, exist_ok=True)
-        (staging / file).replace(out / file)
-    for file in stale:
-        if out.resolve() in (out / file).resolve().parents:
-            (out / file).unlink(missing_ok=True)
+def _raised(outcome: Outcome, kind: type[Exception]) -> bool:
+    """Whether the notebook stopped on one of our errors of this kind. A kernel sends only names."""
+    return outcome.error in [each.__name__ for each in [kind, *kind.__subclasses__()]]
 
 
-def _write(outcome: Outcome, name: str, staging: Path) -> dict[str, Any]:
-    warning = (
-        f"Not converged: no answer. {outcome.message}" if outcome.error == "NotConverged" else None
-    )
+def _write_report(outcome: Outcome, name: str, staging: Path) -> None:
+    warning = None
+    if _raised(outcome, errors.NotConverged):
+        warning = f"Not converged: no answer. {outcome.message}"
+        writing.write_json(staging / output.RESULTS, output.results(staging) | {"converged": False})
     nbformat.write(outcome.notebook, staging / f"{name}.ipynb")
     html = page.render(outcome.notebook, name.replace("_", " "), warning)
-    (staging / "report.html").write_text(html, encoding="utf-8")
-    results = _results(staging) | ({"converged": False} if warning else {})
-    written = [x.relative_to(staging).as_posix() for x in staging.rglob("*") if x.is_file()]
-    files = sorted(set(written) - {"results.json"})
-    results |= {"notebook": name, "answer": outcome.error is None, "files": files}
-    (staging / "results.json").write_text(json.dumps(results, indent=1) + "\n", encoding="utf-8")
-    return results
+    writing.write_text(staging / output.REPORT, html)
 
 
 def run(wanted: str, out: str | Path, given: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -90,27 +77,23 @@ def run(wanted: str, out: str | Path, given: dict[str, Any] | None = None) -> di
 
 
 def run_on(kernel: Kernel, wanted: str, out: str | Path, given: dict[str, Any]) -> dict[str, Any]:
-    path, out = source.find(wanted), Path(out)
+    path = source.find(wanted)
     name, notebook = source.name(path), source.read(path)
     values = source.check(notebook, given)
-    if (earlier := _results(out)) and earlier.get("notebook", name) != name:
-        raise InputError(f"'{out}' holds results of {earlier['notebook']}. Choose another --out.")
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".running-", dir=out) as folder:
-        staging = Path(folder).resolve()
+    files = output.Output(Path(out), name, expected=(output.REPORT, f"{name}.ipynb"))
+    with files.scratch:
+        values = _send_frames(notebook, values, files.staging.parent)
         with _progress(name, len(notebook.cells)) as on_cell:
-            outcome = execute(kernel, notebook, values, staging, on_cell)
-        if outcome.error == "InputError":
-            raise InputError(outcome.message)
-        results = _write(outcome, name, staging)
-        # A run that gives no answer never takes the place of one that did.
-        crashed = outcome.error not in {None, "NotConverged", "SystemExit"}
-        aside = crashed or (outcome.error and earlier and earlier.get("answer", True))
-        target = out / "no_answer" if aside else out
-        with filelock.FileLock(out / ".lock"):
-            _publish(staging, target)
-    if outcome.error == "NotConverged":
-        raise NotConverged(f"{outcome.message} See {target / 'report.html'}.")
+            outcome = execute(kernel, notebook, values, files.staging, on_cell)
+        if _raised(outcome, errors.InputError):
+            raise errors.InputError(outcome.message)
+        _write_report(outcome, name, files.staging)
+        unconverged = _raised(outcome, errors.NotConverged)
+        crashed = outcome.error not in {None, "SystemExit"} and not unconverged
+        folder, notices = files.publish(outcome.error is None, crashed)
+    target = Path(out, folder.relative_to(files.out))
+    if unconverged:
+        raise errors.NotConverged(f"{outcome.message} See {target / output.REPORT}.")
     if crashed:
         raise RuntimeError(f"{outcome.error}: {outcome.message} See {target / name}.ipynb.")
-    return results | {"report": str(target / "report.html")}
+    return output.results(folder) | {"report": str(target / output.REPORT), "notices": notices}
