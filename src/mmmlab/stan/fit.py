@@ -9,7 +9,13 @@ import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
 
+from mmmlab.errors import InputError, unknown
+
+# The limits that Vehtari et al. (2021) recommend for four chains.
 MAX_R_HAT, MIN_ESS = 1.01, 400
+# A transition that is cut short at the largest tree depth is still valid, so a few do no harm.
+# More than this share means that the sampler is often unable to cross the posterior.
+MAX_DEPTH_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -19,8 +25,9 @@ class Fit:
     draws: dict[str, np.ndarray]  # chain × draw × the parameter's own shape
     diverging: np.ndarray  # chain × draw
     sampled: tuple[str, ...]  # R-hat is taken over these
-    counted: tuple[str, ...]  # and the effective sample size over these
+    counted: tuple[str, ...]  # and the effective sample sizes over these
     seconds: float = field(default=0.0, compare=False)
+    stats: dict[str, np.ndarray] = field(default_factory=dict)  # chain × draw, by ArviZ's names
 
     def __getitem__(self, name: str) -> np.ndarray:
         values = self.draws[name]
@@ -34,61 +41,109 @@ class Fit:
 
     @functools.cached_property
     def diagnostics(self) -> dict[str, float]:
-        return {
-            "min_ess_bulk": float(ess(self.columns(self.counted)).min()),
-            "max_r_hat": float(r_hat(self.columns(self.sampled)).max()),
-            "divergences": int(self.diverging.sum()),
-        }
+        counted = self.columns(self.counted)
+        with np.errstate(divide="ignore", invalid="ignore"):  # `problems` reports a NaN
+            return {
+                "min_ess_bulk": float(ess(counted).min()),
+                "max_r_hat": float(r_hat(self.columns(self.sampled)).max()),
+                "divergences": int(self.diverging.sum()),
+                "min_ess_tail": float(ess_tail(counted).min()),
+                "max_depth_hits": int(np.sum(self.stats.get("reached_max_treedepth", 0))),
+            }
 
     @property
     def problems(self) -> list[str]:
         """Why the draws cannot be trusted; empty if they can."""
-        size, r, divergences = self.diagnostics.values()
-        checks = [
-            (r <= MAX_R_HAT, f"R-hat is {r:.3f}, above {MAX_R_HAT}"),
-            (size >= MIN_ESS, f"the bulk effective sample size is {size:.0f}, below {MIN_ESS}"),
-            (divergences == 0, f"there are {divergences} divergent transitions"),
-        ]
-        return [message for passed, message in checks if not passed]
+        found, problems = self.diagnostics, []
+        if np.isnan(list(found.values())).any():
+            problems.append("some draws are not numbers or never move, so they cannot be checked")
+        if found["max_r_hat"] > MAX_R_HAT:
+            problems.append(f"R-hat is {found['max_r_hat']:.3f}, above {MAX_R_HAT}")
+        for part in "bulk", "tail":
+            if (size := found[f"min_ess_{part}"]) < MIN_ESS:
+                problems.append(f"the {part} effective sample size is {int(size)}, below {MIN_ESS}")
+        if found["divergences"]:
+            problems.append(f"there are {found['divergences']} divergent transitions")
+        if (share := found["max_depth_hits"] / self.diverging.size) > MAX_DEPTH_SHARE:
+            problems.append(f"{share:.0%} of transitions stopped at the largest tree depth")
+        return problems
+
+    def _chosen(self, names: Sequence[str]) -> dict[str, np.ndarray]:
+        for name in names:
+            if name not in self.draws:
+                raise unknown("parameter", name, self.draws)
+        return {name: self.draws[name] for name in names}
 
     def estimates(self, names: Sequence[str], channels: Sequence[str] = ()) -> pd.DataFrame:
-        """The rows of `estimates.csv` for scalars and for vectors over channels."""
-        return summarise(by_channel({name: self.draws[name] for name in names}, channels))
+        """The rows of `estimates.csv`: one for each element, labelled as by `by_channel`."""
+        return summarise(by_channel(self._chosen(names), channels))
 
     def to_arviz(self, names: Sequence[str], channels: Sequence[str] = ()) -> Any:
+        """These parameters and the sampler's statistics, with the labels of `estimates`."""
         import arviz_base
 
-        posterior = {name: self.draws[name] for name in names}
-        return arviz_base.from_dict(
-            {"posterior": posterior, "sample_stats": {"diverging": self.diverging}},
-            coords={"channel": list(channels)},
-            dims={name: ["channel"] for name, values in posterior.items() if values.ndim == 3},
-        )
+        posterior, dims, coords = self._chosen(names), {}, {}
+        for name, values in posterior.items():
+            axes = _axes(name, values.shape[2:], channels)
+            dims[name] = list(axes)
+            coords |= axes
+        groups = {
+            "posterior": posterior,
+            "sample_stats": {"diverging": self.diverging, **self.stats},
+        }
+        return arviz_base.from_dict(groups, coords=coords, dims=dims)
 
 
 def ess(draws: np.ndarray) -> np.ndarray:
     return array_stats.ess(draws, chain_axis=0, draw_axis=1, method="bulk")
 
 
+def ess_tail(draws: np.ndarray) -> np.ndarray:
+    """The effective sample size at the ends of the 90% interval."""
+    return array_stats.ess(draws, chain_axis=0, draw_axis=1, method="tail", prob=(0.05, 0.95))
+
+
 def r_hat(draws: np.ndarray) -> np.ndarray:
     return array_stats.rhat(draws, chain_axis=0, draw_axis=1)
 
 
+def _axes(name: str, shape: tuple[int, ...], channels: Sequence[str]) -> dict[str, list]:
+    """The name and the labels of each of a parameter's own axes."""
+    if isinstance(channels, str) or len(set(channels)) < len(channels):
+        raise InputError(f"`channels` must be a list of different names, not {channels!r}.")
+    if shape == (len(channels),):
+        return {"channel": list(channels)}
+    return {f"{name}_dim_{i}": list(range(1, size + 1)) for i, size in enumerate(shape)}
+
+
 def by_channel(values: dict[str, Any], channels: Sequence[str], ndim: int = 3) -> dict[str, Any]:
-    """Spread each array of `ndim` dimensions over names such as "decay[tv]"."""
+    """Split each array into its elements. `ndim` counts the dimensions that a vector has here.
+
+    A vector with one element for each channel gives names such as "decay[tv]". Any other vector
+    or matrix is numbered as in Stan: "x[1]", "x[1,2]".
+    """
     spread: dict[str, Any] = {}
     for name, each in values.items():
-        if np.ndim(each) == ndim:
-            spread |= {f"{name}[{c}]": np.take(each, i, axis=-1) for i, c in enumerate(channels)}
-        else:
+        shape = np.shape(each)[ndim - 1 :]
+        if not shape:
             spread[name] = each
+            continue
+        axes = _axes(name, shape, channels).values()
+        for position in np.ndindex(shape):
+            label = ",".join(str(axis[i]) for axis, i in zip(axes, position, strict=True))
+            spread[f"{name}[{label}]"] = np.asarray(each)[..., *position][()]
     return spread
 
 
 def summarise(draws: dict[Any, np.ndarray]) -> pd.DataFrame:
     """One row per quantity. Draws in a chain × draw array get diagnostics too."""
     rows = {}
-    for name, x in draws.items():
+    for name, x in by_channel(draws, ()).items():
+        if x.ndim == 2 and x.shape[0] > x.shape[1]:
+            raise InputError(
+                f"'{name}' has {x.shape[1]} columns of draws, which one row would pool. "
+                "Summarise each column, or use `fit.estimates`."
+            )
         low, q25, median, q75, high = np.quantile(x, [0.05, 0.25, 0.5, 0.75, 0.95])
         chained = x.ndim == 2 and np.ptp(x) > 0
         rows[name] = {

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 import time
 from collections.abc import Sequence
@@ -16,6 +17,18 @@ from mmmlab.stan.fit import Fit
 CHAINS = 4
 # Each attempt's target acceptance rate, and its length relative to the first.
 ATTEMPTS = [(0.8, 1), (0.95, 2), (0.99, 4)]
+MAX_DEPTH = 10  # Stan's default: at most 2**10 steps in a transition
+# ArviZ's names for the sampler's statistics, with Stan's names and their types.
+STATS = {
+    "energy": ("energy__", float),
+    "tree_depth": ("treedepth__", int),
+    "n_steps": ("n_leapfrog__", int),
+    "step_size": ("stepsize__", float),
+    "acceptance_rate": ("accept_stat__", float),
+    "lp": ("lp__", float),
+}
+# A flatter direction is given this curvature: an sd of about 3, wide on an unbounded scale.
+MIN_CURVATURE = 0.1
 
 
 def text(program: str) -> str:
@@ -40,6 +53,8 @@ def sample(
         options |= {"adapt_init_phase": 0, "adapt_metric_window": 0, "adapt_step_size": warmup}
     started = time.perf_counter()
     for acceptance, length in attempts:
+        # A longer attempt takes smaller steps, so it may take more of them.
+        settings = {"max_treedepth": MAX_DEPTH + int(np.log2(length))} | options
         with tempfile.TemporaryDirectory() as folder:
             run = model.sample(
                 data,
@@ -51,17 +66,29 @@ def sample(
                 adapt_delta=acceptance,
                 output_dir=folder,
                 show_progress=False,
-                **options,
+                **settings,
             )
             table = run.draws().swapaxes(0, 1)
         variables = {n: v.extract_reshape(table) for n, v in run.metadata.stan_vars.items()}
-        diverging = table[:, :, run.column_names.index("divergent__")] > 0
+        column = dict(zip(run.column_names, np.moveaxis(table, 2, 0), strict=True))
+        stats = {name: column[source].astype(kind) for name, (source, kind) in STATS.items()}
+        stats["reached_max_treedepth"] = stats["tree_depth"] >= settings["max_treedepth"]
+        diverging = column["divergent__"] > 0
         names = tuple(name for name in sampled if name in variables)
         seconds = time.perf_counter() - started
-        fit = Fit(variables, diverging, names, tuple(counted) or names, seconds)
+        fit = Fit(variables, diverging, names, tuple(counted) or names, seconds, stats)
         if not fit.problems:
             break
     return fit
+
+
+def _covariance(report: str) -> np.ndarray:
+    """The inverse curvature in Stan's report. An entry that overflowed is a standard normal's."""
+    hessian = np.array(json.loads(re.sub(r"\bInf\b", "Infinity", report))["Hessian"], dtype=float)
+    known = np.isfinite(hessian) & np.isfinite(hessian.T)
+    curvatures, axes = np.linalg.eigh(np.where(known, -hessian, np.eye(len(hessian))))
+    covariance = axes / np.maximum(curvatures, MIN_CURVATURE) @ axes.T
+    return (covariance + covariance.T) / 2
 
 
 def mode(program: str, data: str, start: dict | float) -> tuple[dict, np.ndarray]:
@@ -76,13 +103,11 @@ def mode(program: str, data: str, start: dict | float) -> tuple[dict, np.ndarray
             *["laplace", f"mode={peak.runset.csv_files[0]}", "draws=1", "data", f"file={data}"],
             *["output", f"file={Path(folder, 'draws.csv')}", f"diagnostic_file={report}"],
         )
-        hessian = np.array(json.loads(report.read_text())["Hessian"], dtype=float)
+        covariance = _covariance(report.read_text(encoding="utf-8"))
         row = peak.optimized_params_np
     values = {n: v.extract_reshape(row) for n, v in peak.metadata.stan_vars.items()}
-    curvatures, axes = np.linalg.eigh(-hessian)
-    covariance = axes / np.maximum(curvatures, 0.1) @ axes.T
     names = [name for name in compiler.parameters(text(program)) if name in values]
-    return {name: values[name] for name in names}, (covariance + covariance.T) / 2
+    return {name: values[name] for name in names}, covariance
 
 
 def advi(program: str, data: dict, seed: int) -> dict[str, np.ndarray]:
