@@ -172,7 +172,7 @@ class Run:
 
 
 def diagnose(fit: stan.Fit) -> None:
-    size, r_hat, divergences = fit.diagnostics.values()
+    size, r_hat, divergences, *_ = fit.diagnostics.values()
     say(
         f"{'**Not converged**' if fit.problems else 'Converged'}: the largest R-hat is "
         f"{r_hat:.3f}, the smallest bulk effective sample size is {size:,.0f}, and "
