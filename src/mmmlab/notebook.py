@@ -155,14 +155,14 @@ class Run:
 
     def require(self, fit: stan.Fit) -> None:
         """Stop, and say so at the top, unless the fit has converged."""
-        if not fit.problems:
-            return
-        message = f"The fit has not converged: {'; '.join(fit.problems)}."
-        if self.top:
-            self.top.update(Markdown(f"> **{message} Nothing below is an answer.**"))
-        self.record(converged=False)
-        self.finish()
-        raise NotConverged(message)
+        try:
+            fit.require()
+        except NotConverged as error:
+            if self.top:
+                self.top.update(Markdown(f"> **{error} Nothing below is an answer.**"))
+            self.record(converged=False)
+            self.finish()
+            raise
 
     def conclude(self, fit: stan.Fit, estimates: pd.DataFrame, truth: Any = None) -> pd.DataFrame:
         """Save the notebook's main fit as `estimates.csv`, if it has converged."""
@@ -193,11 +193,12 @@ class Run:
 
 
 def diagnose(fit: stan.Fit) -> None:
-    size, r_hat, divergences, *_ = fit.diagnostics.values()
+    found = fit.diagnostics
     say(
         f"{'**Not converged**' if fit.problems else 'Converged'}: the largest R-hat is "
-        f"{r_hat:.3f}, the smallest bulk effective sample size is {size:,.0f}, and "
-        f"{divergences} of {fit.diverging.size:,} transitions diverged."
+        f"{found['max_r_hat']:.3f}, the smallest effective sample size is "
+        f"{found['min_ess_bulk']:,.0f} in the bulk and {found['min_ess_tail']:,.0f} in the tails, "
+        f"and {found['divergences']} of {fit.diverging.size:,} transitions diverged."
     )
 
 

@@ -29,6 +29,11 @@ class Region:
     rows: sparse.csr_array
     bounds: np.ndarray
 
+    def tamed(self) -> "Region":
+        """The same plans, with no bound so far out of reach that it would upset a solver."""
+        reach = self.rows.max(axis=1).toarray().clip(0)
+        return Region(self.rows, np.minimum(self.bounds, reach + 1))
+
     def best_corner(self, gain: np.ndarray) -> optimize.OptimizeResult:
         """The linear programme max gain · shares."""
         ones = np.ones((1, len(gain)))

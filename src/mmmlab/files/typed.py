@@ -112,6 +112,9 @@ class Days:
     first: datetime.date
     last: datetime.date
 
+    def holds(self, other: "Days") -> bool:
+        return self.first <= other.first and other.last <= self.last
+
     def __str__(self) -> str:
         return str(self.first) if self.first == self.last else f"{self.first}..{self.last}"
 
@@ -129,6 +132,15 @@ def _days(value: object) -> Days:
     return Days(first, last)
 
 
+def _dates_once(value: object) -> object:
+    if not isinstance(value, dict):
+        raise ValueError("must map dates to numbers, such as {2025-03-03: 1.2}")
+    keys = [_days(key) for key in value]
+    if len(set(keys)) < len(keys):
+        raise ValueError(f"has {max(keys, key=keys.count)} twice")
+    return value
+
+
 def as_list(value: object) -> object:
     """One item stands for a list of one."""
     return value if isinstance(value, list | tuple) else [value]
@@ -142,6 +154,7 @@ Money = Annotated[Amount, AfterValidator(_not_negative)]
 NumberOrPercent = Annotated[float | Percent, PlainValidator(_or_percent)]
 Date = Annotated[datetime.date, PlainValidator(_date)]
 DateRange = Annotated[Days, PlainValidator(_days)]
+DATES_ONCE = BeforeValidator(_dates_once)  # for a mapping with dates for keys
 
 
 class Form(pydantic.BaseModel):
@@ -173,7 +186,7 @@ def read(kind: Any, value: object, what: str) -> Any:
         return adapter(kind).validate_python(value)
     except pydantic.ValidationError as refusal:
         error = refusal.errors()[0]
-    keys = [key for key in error["loc"] if isinstance(key, str) and key != "[key]"]
+    keys = [key for key in error["loc"] if isinstance(key, str)]
     where, cause = ": ".join([what, *keys]), error.get("ctx", {}).get("error")
     if isinstance(cause, InputError):
         raise InputError(f"{where}: {cause}")

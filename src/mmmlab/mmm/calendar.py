@@ -1,49 +1,28 @@
 """Regressors that follow from the date alone: weekdays, holidays, yearly peaks, odd periods."""
 
-import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from mmmlab.errors import InputError
+from mmmlab.mmm import holiday_dates
 from mmmlab.mmm.data import Data
 
 WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"]
+YEARS_AHEAD = 3  # more than the longest plan and its carry-over
 type Peak = tuple[int, int]  # the day of a non-leap year on which it starts, and its days
 
 
-def _within(data: Data, dates: pd.DatetimeIndex, days: pd.DatetimeIndex) -> np.ndarray:
+def years(data: Data) -> range:
+    """The years that a fit or a plan on it can touch, with their carry-over."""
+    return range(data.dates[0].year - 1, data.dates[-1].year + YEARS_AHEAD + 1)
+
+
+def day_counts(data: Data, dates: pd.DatetimeIndex, days: Sequence) -> np.ndarray:
     """How many of the sorted `days` fall in each period."""
-    first, last = data.bounds(dates)
-    return days.searchsorted(last, side="right") - days.searchsorted(first)
-
-
-def holiday_days(data: Data, dates: pd.DatetimeIndex) -> dict[str, np.ndarray]:
-    """Days of each public holiday in each period. Monthly data get one count of them all."""
-    if data.country is None:
-        return {}
-    import holidays
-
-    country, _, region = data.country.partition("-")
-    years = range(dates[0].year - 1, dates[-1].year + 2)
-    try:
-        found = holidays.country_holidays(
-            country.upper() if len(country) <= 3 else country.title().replace(" ", ""),
-            subdiv=region.upper() or None,
-            years=years,
-            language="en_US",
-        )
-    except NotImplementedError:
-        raise InputError(
-            f"`country` '{data.country}' is not known. Give an ISO code such as US, JP or DE-BY."
-        ) from None
-    named: dict[str, list] = {}
-    for day in sorted(found):
-        for name in found.get_list(day):
-            plain = "Holidays" if data.frequency == "month" else re.sub(r" \(.*\)$", "", name)
-            named.setdefault(plain, []).append(day)
-    return {name: _within(data, dates, pd.DatetimeIndex(days)) for name, days in named.items()}
+    (first, last), index = data.bounds(dates), pd.DatetimeIndex(days)
+    return index.searchsorted(last, side="right") - index.searchsorted(first)
 
 
 def peak_columns(data: Data, dates: pd.DatetimeIndex, peaks: list[Peak]) -> np.ndarray:
@@ -56,35 +35,38 @@ def peak_columns(data: Data, dates: pd.DatetimeIndex, peaks: list[Peak]) -> np.n
     return (((start - first) % 365 <= (last - first) % 365) | ((first - start) % 365 < days)) * 1.0
 
 
-def peak_name(peak: Peak) -> str:
-    ends = pd.Timestamp("2000-12-31") + pd.to_timedelta([peak[0], sum(peak) - 1], "D")
-    return " to ".join(f"{day.day} {day:%B}" for day in ends.unique())
-
-
 @dataclass(frozen=True)
 class Calendar:
-    holidays: tuple[str, ...] = ()
+    """It holds the holidays' own dates, so a stored fit needs no library of holidays."""
+
+    holidays: dict[str, tuple[str, ...]] = field(default_factory=dict)  # ISO dates, by name
     peaks: tuple[Peak, ...] = ()
     outliers: tuple[str, ...] = ()  # ISO dates of the periods that the fit sets aside
 
     def columns(self, data: Data, dates: pd.DatetimeIndex) -> np.ndarray:
         """The regular columns, then one for each outlier."""
-        days = holiday_days(data, dates)
         weekdays = range(len(WEEKDAYS)) if data.frequency == "day" else []
         return np.column_stack(
             [
                 *[dates.dayofweek == day for day in weekdays],
-                *[days.get(name, np.zeros(len(dates))) for name in self.holidays],
+                *[day_counts(data, dates, days) for days in self.holidays.values()],
                 peak_columns(data, dates, list(self.peaks)),
                 *[dates == outlier for outlier in self.outliers],
             ]
         )
 
 
+def distinct(data: Data, named: holiday_dates.Dates) -> dict[str, tuple[str, ...]]:
+    """The holidays that the data can speak about. Of those in the same periods, the first."""
+    names: dict[bytes, str] = {}
+    for name, days in named.items():
+        if np.ptp(counts := day_counts(data, data.dates, days)):
+            names.setdefault(counts.tobytes(), name)
+    return {name: tuple(map(str, named[name])) for name in names.values()}
+
+
 def regular(data: Data) -> Calendar:
-    """The holidays that the data can speak about, each pattern once."""
-    distinct: dict[bytes, str] = {}
-    for name, days in holiday_days(data, data.dates).items():
-        if np.ptp(days):
-            distinct.setdefault(days.tobytes(), name)
-    return Calendar(tuple(distinct.values()))
+    """The part of the calendar that does not depend on sales."""
+    if data.country is None:
+        return Calendar()
+    return Calendar(distinct(data, holiday_dates.special(data.country, years(data), data.frequency)))

@@ -6,40 +6,51 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from mmmlab import periods, stan
+from mmmlab import periods
 from mmmlab.errors import InputError
-from mmmlab.mmm import attribution, calendar, design, forecast, model
+from mmmlab.mmm import attribution, design, forecast, model
 from mmmlab.mmm import priors as prior_rules
 from mmmlab.mmm.data import MIN_PERIODS, Data
 from mmmlab.mmm.model import Model
 
 SIDE_DRAWS = 500  # per chain, for the fits that only check the main one
 MAX_HOLDOUT_WEEKS = 52
+# The prior leaves a return with an sd about as large as its mean. A posterior that keeps over this
+# share of that sd has learnt little.
+VAGUE = 0.7
+# Two channels cannot be told apart if their returns have a posterior correlation below the first
+# number while their carried-over spend has one above the second.
+ENTANGLED = [(-0.6, -np.inf), (-0.1, 0.9), (np.inf, 0.98)]
+ECHO = 0.9  # a control that is more correlated with sales may be a result of them
+# With independent noise, a right 90% band holds a smaller share of 13 weeks once in 150 times.
+MIN_COVERAGE = 2 / 3
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """What a reader, and the planner, must know about a fit. All text is plain."""
+    """What a reader, and the planner, must know about a fit. `reports` puts it into words."""
 
-    holdout_error: float | None
-    naive_error: float | None
-    silent: tuple[str, ...]  # channels that the data say nothing about
-    entangled: tuple[str, ...]  # channels that the data cannot tell from another
-    cautions: tuple[str, ...]
+    problems: tuple[str, ...]  # why the fit has not converged
+    media_share: float  # of sales
+    silent: tuple[str, ...]  # channels whose own return the data do not show
+    pairs: tuple[tuple[str, str], ...]  # channels that the data cannot tell apart
+    holdout_error: float | None = None
+    naive_error: float | None = None
+    coverage: tuple[int, int] | None = None  # held-out periods inside their 90% band, and all
+    control_dependent: tuple[str, ...] = ()  # channels whose return rests on the controls
+
+    @property
+    def entangled(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(itertools.chain(*self.pairs)))
 
     @property
     def loses_to_naive(self) -> bool:
         return (self.holdout_error or 0) > (self.naive_error or 0)
 
     @property
-    def headline(self) -> str:
-        if self.holdout_error is None or self.naive_error is None:
-            return "The fit has converged, but has not been tested on data that it did not see."
-        return (
-            f"The fit has converged. On periods that it did not see, its error is "
-            f"{self.holdout_error:.1%}. That {'loses to' if self.loses_to_naive else 'beats'} a "
-            f"seasonal-naive forecast, which repeats last year ({self.naive_error:.1%})."
-        )
+    def overconfident(self) -> bool:
+        """Whether far fewer held-out periods fell inside their band than should have."""
+        return self.coverage is not None and self.coverage[0] < MIN_COVERAGE * self.coverage[1]
 
 
 def holdout_periods(data: Data, wanted: int | None) -> int:
@@ -77,12 +88,16 @@ def without_controls(
     return None if refit.fit.problems else attribution.returns(refit)[0]
 
 
+def typical_return(fitted: Model, roi: np.ndarray) -> float:
+    """The posterior mean of the return that the channels with the default prior share."""
+    pooled = np.asarray(roi).mean(axis=0)[fitted.priors["pooled"].to_numpy() & fitted.active]
+    return float((2 * prior_rules.central_roi(fitted.data) + pooled.sum()) / (2 + len(pooled)))
+
+
 def _silent(fitted: Model, roi: np.ndarray) -> list[str]:
     """Channels that never ran, or whose return is about as vague as the prior left it."""
     mean, sd, pooled = roi.mean(axis=0), roi.std(axis=0), fitted.priors["pooled"].to_numpy()
-    informing = mean[pooled & fitted.active]
-    typical = (2 * prior_rules.central_roi(fitted.data) + informing.sum()) / (2 + len(informing))
-    vague = pooled & (sd > 0.7 * typical) & (sd > 0.7 * mean)
+    vague = pooled & (sd > VAGUE * typical_return(fitted, roi)) & (sd > VAGUE * mean)
     return list(fitted.priors.index[vague | ~fitted.active])
 
 
@@ -95,102 +110,36 @@ def _entangled(fitted: Model, roi: np.ndarray) -> list[tuple[str, str]]:
     return [
         (names[i], names[j])
         for i, j in itertools.combinations(range(len(names)), 2)
-        if returns[i, j] < -0.6
-        or (spend[i, j] > 0.9 and returns[i, j] < -0.1)
-        or spend[i, j] > 0.98
+        if any(returns[i, j] < below and spend[i, j] > above for below, above in ENTANGLED)
     ]
 
 
-def _data_cautions(data: Data) -> list[str]:
-    found = [
-        f"Control '{name}' nearly reproduces sales (correlation {r:.2f}). If advertising moves it "
-        "too, it hides the effect of advertising."
-        for name, r in data.controls.corrwith(data.sales).items()
-        if abs(r) > 0.9
-    ]
-    if periods.looks_partial(data.sales.to_numpy(), data.frequency):
-        found.append(
-            f"The last {data.frequency} ({data.dates[-1]:%Y-%m-%d}) looks partial, so the fit "
-            "sets it aside."
-        )
-    if not periods.max_harmonics(len(data.sales), data.frequency):
-        found.append(
-            f"The history ({len(data.sales)} {data.frequency}s) is too short for a yearly cycle, "
-            "so the cycle is left out. Spend that follows the season may get too much credit."
-        )
-    return found
+def echoes(data: Data) -> pd.Series:
+    """The controls that nearly reproduce sales, with their correlations."""
+    correlations = data.controls.corrwith(data.sales)
+    return correlations[correlations.abs() > ECHO]
 
 
 def verdict(
     fitted: Model, roi: np.ndarray, held: pd.DataFrame | None = None, bare: np.ndarray | None = None
 ) -> Verdict:
     """`held` is from `holdout` and `bare` from `without_controls`, where they were run."""
-    silent, pairs, cautions = (
-        _silent(fitted, roi),
-        _entangled(fitted, roi),
-        _data_cautions(fitted.data),
+    roi = np.asarray(roi)
+    found = Verdict(
+        tuple(fitted.fit.problems),
+        float(attribution.media_share(fitted, roi).mean()),
+        tuple(_silent(fitted, roi)),
+        tuple(_entangled(fitted, roi)),
     )
-    if silent:
-        cautions.append(
-            f"The data say nothing about {', '.join(silent)}: any return shown is the prior's."
+    if held is not None:
+        found = replace(
+            found,
+            holdout_error=forecast.error(held["actual"], held["mean"]),
+            naive_error=forecast.error(held["actual"], held["naive"]),
+            coverage=(int(held["actual"].between(held["low"], held["high"]).sum()), len(held)),
         )
-    cautions += [
-        f"The data cannot tell {a} from {b}: trust their sum, not the split." for a, b in pairs
-    ]
     if bare is not None:
-        moved = fitted.priors.index[
-            np.abs(bare.mean(axis=0) - roi.mean(axis=0)) > 1.645 * roi.std(axis=0)
-        ]
-        if len(moved):
-            cautions.append(f"The returns of {', '.join(moved)} depend strongly on the controls.")
-    errors = [
-        None if held is None else forecast.error(held["actual"], held[x]) for x in ["mean", "naive"]
-    ]
-    entangled = tuple(dict.fromkeys(itertools.chain(*pairs)))
-    return Verdict(errors[0], errors[1], tuple(silent), entangled, tuple(cautions))
-
-
-def roi_table(fitted: Model, roi: np.ndarray, marginal: np.ndarray, found: Verdict) -> pd.DataFrame:
-    """The rows of `roi.csv`."""
-    channels = pd.Index(fitted.data.channels, name="channel")
-    total, extra = (
-        stan.summarise(dict(zip(channels, x.T, strict=True)))[["mean", "low", "high"]]
-        for x in (roi, marginal)
-    )
-    table = total.join(extra.add_prefix("marginal_")).set_axis(channels)
-    table["spend"] = fitted.data.spend.sum()
-    flags = [~fitted.active, channels.isin(found.entangled), channels.isin(found.silent)]
-    words = ["never spent", "cannot be told apart", "data say nothing"]
-    return table.assign(evidence=np.select(flags, words, "informed by data"))
-
-
-def handling(fitted: Model) -> list[str]:
-    """What was assumed about the file, and what the pre-fit found in it."""
-    data, found = fitted.data, fitted.design.calendar
-    listed = {
-        "Holidays with an effect of their own": found.holidays,
-        "Seeming yearly peaks or dips, credited to the calendar and not to advertising": [
-            calendar.peak_name(peak) for peak in found.peaks
-        ],
-        "Outliers and periods with no sales, set aside": found.outliers,
-        "Channels that never spent, left out": data.spend.columns[~fitted.active],
-    }
-    notes = [*data.notes, *(f"{what}: {', '.join(x)}." for what, x in listed.items() if len(x))]
-    if fitted.design.additive:
-        notes.append("Sales are often zero, so the model is additive.")
-    if len(data.future_spend):
-        notes.append(f"{len(data.future_spend)} rows after the last sales are kept for planning.")
-    return notes
-
-
-def units(data: Data) -> str:
-    if data.value is None:
-        return (
-            f"Returns are in units of '{data.sales.name}' per unit of money spent. "
-            "Set 'value' to the money that one unit is worth (1 if it is money already) to "
-            "get returns in money."
-        )
-    return (
-        f"Returns are money per unit of money spent, one unit of '{data.sales.name}' being worth "
-        f"{data.value:.4g}. At a return of 1, sales break even with spend, before other costs."
-    )
+        (low, high), without = np.quantile(roi, [0.05, 0.95], axis=0), bare.mean(axis=0)
+        moved = fitted.priors.index[(without < low) | (without > high)]
+        found = replace(found, control_dependent=tuple(moved))
+    return found

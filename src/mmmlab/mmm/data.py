@@ -4,13 +4,14 @@ import itertools
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mmmlab import periods
 from mmmlab.errors import InputError
-from mmmlab.files import numbers, table
+from mmmlab.files import numbers, table, typed
 
 MIN_PERIODS, MAX_PERIODS = 24, 4000
 MAX_CHANNELS, MAX_CONTROLS, MAX_LEVELS = 40, 100, 30
@@ -38,6 +39,7 @@ class Data:
     value: float | None  # money per unit of sales, if known
     country: str | None
     notes: tuple[str, ...]
+    file: str | None = None  # its name, without the folder
 
     @property
     def dates(self) -> pd.DatetimeIndex:
@@ -63,13 +65,27 @@ class Data:
         )
 
 
-def positive(value: object, what: str, or_zero: bool = False) -> float:
-    """A parameter's value as a positive number. YAML leaves numbers such as 1e6 as text."""
-    number = np.nan if isinstance(value, bool) else numbers.readings(value).get(".", np.nan)
-    if not (number > 0 or (or_zero and number == 0)):
-        kind = "zero or more" if or_zero else "above zero"
-        raise InputError(f"{what} must be a number, {kind}, not {value!r}.")
-    return number
+def per_channel(
+    channels: list[str], given: dict | None, what: str
+) -> list[tuple[str, list[str], Any]]:
+    """Each key of a parameter that is set by channel or wildcard, its channels, and its value.
+
+    The widest come first, so that a setting for fewer channels overrules one for more.
+    """
+    if not isinstance(given or {}, dict):
+        raise InputError(f"{what} must be a mapping with channels for keys.")
+    found = [
+        (str(pattern), table.match(channels, str(pattern), "channel"), value)
+        for pattern, value in (given or {}).items()
+    ]
+
+    def is_name(pattern: str) -> bool:
+        return pattern in channels or not set(pattern) & set("*?[")
+
+    named = [matches[0] for pattern, matches, _ in found if is_name(pattern)]
+    if len(set(named)) < len(named):
+        raise InputError(f"{what} names '{max(named, key=named.count)}' twice. Merge the two.")
+    return sorted(found, key=lambda entry: (is_name(entry[0]), -len(entry[1])))
 
 
 def _select(rows: table.Table, patterns: list[str], taken: list[str]) -> list[str]:
@@ -145,10 +161,10 @@ def _controls(rows: table.Table, names: list[str], past: int, notes: list[str]) 
 
 
 def _value(rows: table.Table, value: float | str | None, sales: pd.Series) -> float | None:
-    if isinstance(value, str) and not numbers.readings(value):
+    if isinstance(value, str) and not typed.is_number(value):
         column = _amounts(rows, table.match_one(rows.names, value), len(sales))
         value = float(np.average(column.iloc[: len(sales)], weights=sales))
-    return None if value is None else positive(value, "`value`")
+    return None if value is None else typed.read(typed.Positive, value, "`value`")
 
 
 def load(
@@ -199,9 +215,8 @@ def load(
 
     notes: list[str] = []
     priced: dict[str, float] = {}
-    for pattern, price in (prices or {}).items():
-        names = table.match(channels, str(pattern), "channel")
-        priced |= dict.fromkeys(names, positive(price, f"The price of '{pattern}'"))
+    for pattern, names, price in per_channel(channels, prices, "`prices`"):
+        priced |= dict.fromkeys(names, typed.read(typed.Positive, price, f"`prices`: {pattern}"))
     for name, price in priced.items():
         spend[name] *= price
         notes.append(f"Channel '{name}' is priced at {price:g} a unit.")
@@ -229,4 +244,5 @@ def load(
         worth,
         country,
         tuple(notes),
+        None if isinstance(data, pd.DataFrame) else Path(data).name,
     )

@@ -2,13 +2,16 @@
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from mmmlab import periods
 from mmmlab.errors import InputError
-from mmmlab.mmm import attribution, design
+from mmmlab.mmm import design, response
 from mmmlab.mmm.data import Data
 from mmmlab.mmm.model import Model
 
+FORECAST_DRAWS = 2000
+RARE = 0.05  # a control that is on in no larger share of periods is an event
 YEAR = {"day": 364, "week": 52, "month": 12}  # periods back to the same one a year ago
 
 
@@ -20,12 +23,17 @@ def last_year(data: Data, table: pd.DataFrame, count: int) -> pd.DataFrame:
     return table.iloc[np.arange(count) % year - year].set_axis(dates)
 
 
+def _filled(future_rows: pd.DataFrame, default: pd.DataFrame) -> pd.DataFrame:
+    given = future_rows.iloc[: len(default)].astype(float)
+    return given.set_axis(default.index[: len(given)]).reindex_like(default).fillna(default)
+
+
 def _one_off(values: np.ndarray, year: int) -> bool:
     """Whether a control is a rare event whose latest occurrences do not repeat a year before."""
     on = np.flatnonzero(values)
     slack = max(1, year // 52)
     repeats = [np.abs(each - year - on).min() <= slack for each in on[on >= len(values) - year]]
-    return len(on) <= max(1, 0.05 * len(values)) and 2 * sum(repeats) <= len(repeats)
+    return len(on) <= max(1, RARE * len(values)) and 2 * sum(repeats) <= len(repeats)
 
 
 def future_controls(data: Data, count: int) -> pd.DataFrame:
@@ -36,71 +44,74 @@ def future_controls(data: Data, count: int) -> pd.DataFrame:
             default[name] = 0.0
         elif values.is_monotonic_increasing or values.is_monotonic_decreasing:
             default[name] = values.iloc[-1]  # a lasting change is not undone
-    given = data.future_controls.iloc[:count]
-    return given.set_axis(default.index[: len(given)]).reindex_like(default).fillna(default)
+    return _filled(data.future_controls, default)
 
 
 def planned_periods(data: Data) -> int:
+    """The future rows up to the last that has any spend filled in."""
     return len(np.trim_zeros(data.future_spend.notna().any(axis=1).to_numpy(), "b"))
 
 
+def has_bookings(data: Data) -> bool:
+    """Whether the future rows are single bookings among blanks, and not a whole plan."""
+    return bool(data.future_spend.iloc[: planned_periods(data)].isna().any(axis=None))
+
+
 def future_spend(data: Data, count: int) -> pd.DataFrame:
-    """The file's future rows up to the last with any spend filled in, and then last year's."""
-    default = last_year(data, data.spend, count).astype(float)
-    given = data.future_spend.iloc[: min(count, planned_periods(data))].fillna(0)
-    default.iloc[: len(given)] = given.to_numpy()
-    return default
+    """The spend in the file's future rows, and last year's wherever they give none."""
+    return _filled(data.future_spend, last_year(data, data.spend, count))
 
 
-def baseline(model: Model, draws: np.ndarray, count: int) -> np.ndarray:
-    """The transformed baseline in the next `count` periods, the last residual fading through it."""
-    data = model.data
+def baseline(model: Model, draws: np.ndarray, count: int) -> xr.DataArray:
+    """The Box-Cox baseline in the next `count` periods, the last residual fading through it."""
+    data, parameters = model.data, model.parameters.isel(draw=draws)
     if count > model.design.horizon:
         raise InputError(
             f"The fit reaches {design.HORIZON_WEEKS} weeks past its data, and no further."
         )
     controls = pd.concat([data.controls, future_controls(data, count)])
     columns = model.design.columns(data, pd.DatetimeIndex(controls.index), controls)
-    past, response = len(data.sales), model.response[draws]
-    level = model.fit["weights"][draws] @ columns[past - 1 :].T
-    recent = design.with_run_in(data, data.spend.to_numpy())[-design.lags(data.frequency) :]
-    fitted = response.transformed(
-        level[:, :1], response.channels(response.stock(recent)).sum(axis=0)
-    )
-    observed = (model.design.ordinary_sales(data)[-1] ** response.power - 1) / response.power
-    return level[:, 1:] + (observed - fitted) * model.fit["rho"][draws, None] ** np.arange(
-        1, count + 1
-    )
+    from_last = model.fit["weights"][draws] @ columns[len(data.sales) - 1 :].T
+    level = response.national(from_last, "draw", "date")
+    recent = model.spend().isel(date=slice(-parameters.sizes["lag"], None))
+    fitted = response.sales(parameters, level.isel(date=[0]), recent).transformed.isel(date=0)
+    power, ahead = parameters["power"], xr.DataArray(np.arange(1, count + 1), dims="date")
+    residual = (model.design.ordinary_sales(data)[-1] ** power - 1) / power - fitted
+    return level.isel(date=slice(1, None)) + residual * parameters["autocorrelation"] ** ahead
 
 
-def _sales(
-    model: Model, draws: np.ndarray, centre: np.ndarray, spread: np.ndarray, seed: int
-) -> np.ndarray:
-    noise = spread * np.random.default_rng(seed).normal(size=centre.shape)
-    return model.design.mean_sales * model.response[draws].link(centre + noise)[0].clip(0)
+def _noise(
+    parameters: xr.Dataset, count: int, rng: np.random.Generator, from_zero: bool
+) -> xr.DataArray:
+    """AR(1) noise, which starts from zero where the residual before it is already known."""
+    rho = parameters["autocorrelation"].to_numpy()
+    noise = rng.normal(size=(count + 1, len(rho)))
+    if from_zero:
+        noise[0] = 0
+    for date in range(1, count + 1):
+        noise[date] = rho * noise[date - 1] + np.sqrt(1 - rho**2) * noise[date]
+    return response.national(noise[1:] * parameters["noise_sd"].to_numpy(), "date", "draw")
 
 
-def replicate(model: Model, seed: int = 1) -> np.ndarray:
-    """Draws of sales, noise included, in the fitted periods."""
-    draws = model.spaced(300)
-    response, level, stock = attribution.history(model, draws)
-    centre = response.transformed(level, response.channels(stock).sum(axis=0))
-    return _sales(model, draws, centre, response.spread, seed)
+def replicate(model: Model, draws: np.ndarray, seed: int = 1) -> xr.DataArray:
+    """National sales in the fitted periods, noise included: (draw, date)."""
+    rng, count, replicated = np.random.default_rng(seed), len(model.data.sales), []
+    for batch in model.batches(draws):
+        noise = _noise(model.parameters.isel(draw=batch), count, rng, from_zero=False)
+        replicated.append(model.sales(batch).with_noise(noise).sum("region", skipna=False))
+    return xr.concat(replicated, "draw")
 
 
 def predict(model: Model, count: int, seed: int = 1) -> pd.DataFrame:
     """The mean and the 90% interval of sales in the next `count` periods."""
-    data, draws = model.data, model.spaced(2000)
-    response, planned = model.response[draws], future_spend(data, count)
-    spend = design.with_run_in(data, np.vstack([data.spend, planned]))
-    stock = response.stock(spend[len(data.sales) :])
-    centre = response.transformed(
-        baseline(model, draws, count), response.channels(stock).sum(axis=0)
-    )
-    unknown = np.sqrt(1 - model.fit["rho"][draws, None] ** (2 * np.arange(1, count + 1)))
-    sales = _sales(model, draws, centre, response.spread * unknown, seed)
-    low, high = np.quantile(sales, [0.05, 0.95], axis=0)
-    table = {"mean": sales.mean(axis=0), "low": low, "high": high}
+    data, draws = model.data, model.spaced(FORECAST_DRAWS)
+    parameters, planned = model.parameters.isel(draw=draws), future_spend(data, count)
+    spend = model.spend(planned).isel(date=slice(len(data.sales), None))
+    noise = _noise(parameters, count, np.random.default_rng(seed), from_zero=True)
+    sales = response.sales(parameters, baseline(model, draws, count), spend).with_noise(noise)
+    total = sales.sum("region")
+    low, high = total.quantile([0.05, 0.95], "draw")
+    table = {"mean": total.mean("draw"), "low": low, "high": high}
     return pd.DataFrame(table, planned.index.rename("date"))
 
 

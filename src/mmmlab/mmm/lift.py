@@ -3,12 +3,27 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from mmmlab.errors import InputError, unknown
-from mmmlab.files import dates, numbers, table
-from mmmlab.mmm.data import Data, positive
+from mmmlab.errors import InputError
+from mmmlab.files import table, typed
+from mmmlab.mmm.data import Data
 
-KEYS = ["channel", "lift", "sd", "start", "end", "until", "spend"]
+# A lift this many standard errors on the wrong side of zero is a slip of the sign, or an effect
+# that the model cannot have.
+WRONG_SIDE = 3
+
+
+class Reported(typed.Form):
+    """A test as the user gives it."""
+
+    channel: str | int
+    lift: typed.Amount
+    sd: typed.PositiveAmount
+    start: typed.Date | None = None
+    end: typed.Date | None = None
+    until: typed.Date | None = None
+    spend: typed.Amount | None = None
 
 
 @dataclass(frozen=True)
@@ -20,42 +35,39 @@ class LiftTest:
     measured: np.ndarray  # True in the periods in which lift was counted
 
 
-def _number(value: object, what: str) -> float:
-    if "." not in (found := numbers.readings(value)):
-        raise InputError(f"{what} must be a number, not {value!r}.")
-    return found["."]
-
-
-def _resolve(data: Data, test: dict, what: str) -> LiftTest:
-    if not isinstance(test, dict) or not {"channel", "lift", "sd"} <= set(test):
-        raise InputError(f"{what} needs `channel`, `lift` and `sd`.")
-    for key in set(test) - set(KEYS):
-        raise unknown("lift test field", key, KEYS)
-    channel = table.match_one(data.channels, str(test["channel"]), "channel")
-    first, last = data.bounds(data.dates)
-    defaults = {"start": first[0], "end": last[-1], "until": last[-1]}
-    start, end, until = (dates.one(test.get(k, x), f"{what}: `{k}`") for k, x in defaults.items())
+def _resolve(data: Data, given: dict, what: str) -> LiftTest:
+    test = typed.read(Reported, given, what)
+    channel = table.match_one(data.channels, str(test.channel), "channel")
+    spend, (first, last) = data.spend[channel].to_numpy(), data.bounds(data.dates)
+    if not spend.any():
+        raise InputError(
+            f"{what} is on '{channel}', which never spent anything in the file, so the model has "
+            "no effect for it to inform."
+        )
+    start = pd.Timestamp(test.start or first[0])
+    until = pd.Timestamp(test.until or last[-1])
+    end = pd.Timestamp(test.end or last[-1])
     if not first[0] <= start <= end <= until <= last[-1]:
         raise InputError(
             f"{what} needs start ≤ end ≤ until, within {first[0]:%Y-%m-%d} to {last[-1]:%Y-%m-%d}."
         )
-    during, spend = (last >= start) & (first <= end), data.spend[channel].to_numpy()
+    during = (last >= start) & (first <= end)
     recorded = spend[during].sum()
-    change = _number(test.get("spend", recorded), f"{what}: `spend`")
+    change = recorded if test.spend is None else test.spend
+    pause = "For a pause, give the withheld `spend` and the `lift` as negative numbers."
     if change == 0 or change > recorded * (1 + 1e-6):
         raise InputError(
             f"{what} tests a spend of {change:g}, and the file has {recorded:g} for '{channel}' "
-            "in those dates. For a pause, give the withheld `spend` and the `lift` as negative "
-            "numbers."
+            f"in those dates. {pause}"
+        )
+    if np.sign(change) * test.lift < -WRONG_SIDE * test.sd:
+        raise InputError(
+            f"{what} has a spend of {change:g} and a lift of {test.lift:g}, but advertising cannot "
+            f"lower sales in this model. {pause}"
         )
     shares = during * spend / recorded if change > 0 else during / during.sum()
-    return LiftTest(
-        channel,
-        _number(test["lift"], f"{what}: `lift`"),
-        positive(test["sd"], f"{what}: `sd`"),
-        np.maximum(spend - change * shares, 0),
-        (last >= start) & (first <= until),
-    )
+    without = np.maximum(spend - change * shares, 0)
+    return LiftTest(channel, test.lift, test.sd, without, (last >= start) & (first <= until))
 
 
 def resolve(data: Data, tests: list[dict] | None) -> list[LiftTest]:

@@ -9,6 +9,7 @@ from pathlib import Path
 import cmdstanpy
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from mmmlab import periods, stan
 from mmmlab.errors import InputError
@@ -20,6 +21,7 @@ from mmmlab.stan import compiler
 MAX_DRAWS = 10_000
 COUNTED = ["share", "log_half_life", "log_saturation", "log_peak", "log_shape", "log_noise_sd"]
 RETRIES = [(0.9, 1), (0.97, 2), (0.995, 2)]
+BATCH_CELLS = 500_000  # draws × periods × channels
 WORKING = {"cross", "squares", "media"}  # Stan's intermediate results
 
 
@@ -36,41 +38,71 @@ class Model:
     def active(self) -> np.ndarray:
         return self.data.spend.any().to_numpy()
 
-    def per_channel(self, name: str, absent: float = np.nan) -> np.ndarray:
-        """Draws × all channels of "effect", "half_life", "saturation", "peak" or "shape".
-
-        Times are in weeks and saturation is in money per period.
-        """
-        values = np.full((self.fit.diverging.size, len(self.active)), absent, dtype=float)
-        if name == "effect":
-            values[:, self.active] = self.fit["effect"]
-            return values
-        used = self.active & self.priors[f"{name}_low"].notna().to_numpy()
-        weeks = periods.DAYS[self.data.frequency] / 7
-        unit = {"saturation": design.typical_spend(self.data)[used], "shape": 1}.get(name, weeks)
+    def _by_channel(self, name: str, used: np.ndarray, absent: float) -> np.ndarray:
+        """Draw × channel, from a parameter that Stan has only for the channels in `used`."""
+        values = np.full((self.fit.diverging.size, len(used)), absent, dtype=float)
         if used.any():
-            values[:, used] = unit * np.exp(self.fit[f"log_{name}"])
+            values[:, used] = self.fit[name]
         return values
 
     @functools.cached_property
-    def response(self) -> response.Response:
-        weeks = periods.DAYS[self.data.frequency] / 7
-        timing = self.per_channel("half_life", 1) / weeks, self.per_channel("peak") / weeks
-        power = self.fit["power"][:, None]
-        return response.Response(
-            response.lag_weights(design.lags(self.data.frequency), *timing),
-            self.per_channel("saturation", 1),
-            self.per_channel("shape", 1),
-            self.per_channel("effect", 0),
-            power,
-            np.full_like(power, self.design.lowest),
-            (np.exp(self.fit["log_noise_sd"]) / np.sqrt(1 - self.fit["rho"] ** 2))[:, None],
-        )
+    def parameters(self) -> xr.Dataset:
+        """The draws in business terms. Times are in weeks, and saturation is money per period.
 
-    def spaced(self, count: int, offset: int = 0) -> np.ndarray:
+        A channel with no delay has a `peak` of NaN, and one with no S-shape has a `shape` of 1.
+        """
+        weeks = periods.DAYS[self.data.frequency] / 7
+        half_life, saturation, peak, shape = (
+            np.exp(self._by_channel(f"log_{kind}", self.uses(kind), absent))
+            for kind, absent in [("half_life", 0), ("saturation", 0), ("peak", np.nan), ("shape", 0)]
+        )
+        weights = response.lag_weights(design.lags(self.data.frequency), half_life, peak)
+        each, rho = ("draw", "channel"), self.fit["rho"]
+        values = {
+            "effect": (each, self._by_channel("effect", self.active, 0)),
+            "half_life": (each, weeks * half_life),
+            "saturation": (each, design.typical_spend(self.data) * saturation),
+            "peak": (each, weeks * peak),
+            "shape": (each, shape),
+            "lag_weights": ((*each, "lag"), weights),
+            "power": ("draw", self.fit["power"]),
+            "autocorrelation": ("draw", rho),
+            "noise_sd": ("draw", np.exp(self.fit["log_noise_sd"]) / np.sqrt(1 - rho**2)),
+            "lowest": self.design.lowest,
+            "mean_sales": self.design.mean_sales,
+        }
+        return xr.Dataset(values, {"channel": self.data.channels})
+
+    def uses(self, kind: str) -> np.ndarray:
+        """The channels for which a kind of parameter, such as "peak", is fitted."""
+        return self.active & self.priors[f"{kind}_low"].notna().to_numpy()
+
+    @functools.cached_property
+    def _columns(self) -> np.ndarray:
+        return self.design.columns(self.data, self.data.dates, self.data.controls)
+
+    def baseline(self, draws: np.ndarray) -> xr.DataArray:
+        """The Box-Cox baseline in the fitted periods, for the draws at these positions."""
+        return response.national(self.fit["weights"][draws] @ self._columns.T, "draw", "date")
+
+    def spend(self, later: pd.DataFrame | None = None) -> xr.DataArray:
+        """The data's spend in the form that `response.sales` takes, and then any `later` spend."""
+        rows = np.vstack([self.data.spend] if later is None else [self.data.spend, later])
+        return response.national(design.with_run_in(self.data, rows), "date", "channel")
+
+    def sales(self, draws: np.ndarray) -> response.Sales:
+        """Sales in the fitted periods, for the draws at these positions."""
+        return response.sales(self.parameters.isel(draw=draws), self.baseline(draws), self.spend())
+
+    def batches(self, draws: np.ndarray | None = None) -> list[np.ndarray]:
+        """The positions of some draws, or of all, in groups that fit the processor's cache."""
+        chosen = np.arange(self.fit.diverging.size) if draws is None else draws
+        return np.array_split(chosen, -(-len(chosen) * self.data.spend.size // BATCH_CELLS))
+
+    def spaced(self, count: int) -> np.ndarray:
         """The positions of about `count` evenly spaced draws."""
         total = self.fit.diverging.size
-        return np.arange(offset, total, max(total // count, 2))[:count]
+        return np.arange(0, total, max(total // count, 2))[:count]
 
 
 def _peak(data: dict, file: str) -> tuple[dict, np.ndarray]:

@@ -1,12 +1,15 @@
 """Priors in business terms: return on spend, half-life and saturation, as 90% ranges."""
 
+from typing import Annotated, Any
+
 import numpy as np
 import pandas as pd
+from pydantic import AfterValidator, BeforeValidator
 
-from mmmlab.errors import InputError, unknown
-from mmmlab.files import table
+from mmmlab.errors import InputError
+from mmmlab.files import typed
 from mmmlab.mmm import design
-from mmmlab.mmm.data import Data, positive
+from mmmlab.mmm.data import Data, per_channel
 
 KINDS = ["roi", "half_life", "saturation", "peak", "shape"]
 HALF_LIFE_WEEKS = {"day": (0.1, 3.0), "week": (0.3, 4.0), "month": (1.0, 8.0)}
@@ -15,6 +18,29 @@ TYPICAL_ROI = 2.0  # where sales are known to be money
 MEDIA_SHARE = 0.2  # of sales, where they are not
 MAX_MEDIA_SHARE = 0.5
 Z90 = 1.6448536269514722
+
+
+def _pair(value: Any) -> Any:
+    if not isinstance(value, list | tuple) or len(value) != 2:
+        raise ValueError(f"must be a 90% range, [low, high], not {value!r}")
+    return value
+
+
+def _ordered(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] >= ends[1]:
+        raise ValueError("must have its low end below its high end")
+    return ends[0] or ends[1] / 100, ends[1]  # a lognormal cannot reach zero
+
+
+Range = Annotated[tuple[typed.Money, typed.Money], BeforeValidator(_pair), AfterValidator(_ordered)]
+
+
+class ChannelPriors(typed.Form):
+    roi: Range | None = None
+    half_life: Range | None = None
+    saturation: Range | None = None
+    peak: Range | None = None
+    shape: Range | None = None
 
 
 def central_roi(data: Data) -> float:
@@ -32,29 +58,25 @@ def shared_roi_quantile(p: np.ndarray) -> np.ndarray:
 
 def resolve(data: Data, overrides: dict | None = None) -> pd.DataFrame:
     """One row per channel, with `<kind>_low` and `<kind>_high`; NaN where a kind is not used."""
-    ends = [f"{kind}_{end}" for kind in KINDS for end in ("low", "high")]
-    priors = pd.DataFrame(np.nan, index=pd.Index(data.channels, name="channel"), columns=ends)
+    columns = [f"{kind}_{end}" for kind in KINDS for end in ("low", "high")]
+    priors = pd.DataFrame(np.nan, index=pd.Index(data.channels, name="channel"), columns=columns)
     priors[["roi_low", "roi_high"]] = central_roi(data) * shared_roi_quantile(
         np.array([0.05, 0.95])
     )
     priors[["half_life_low", "half_life_high"]] = HALF_LIFE_WEEKS[data.frequency]
     priors[["saturation_low", "saturation_high"]] = np.outer(design.typical_spend(data), SATURATION)
     priors["pooled"] = True
-    for pattern, ranges in (overrides or {}).items():
-        channels = table.match(data.channels, str(pattern), "channel")
-        if not isinstance(ranges, dict):
-            raise InputError(f"`priors` for '{pattern}' must look like {{roi: [1, 4]}}.")
-        for kind, pair in ranges.items():
-            what = f"The prior on {kind} for '{pattern}'"
-            if kind not in KINDS:
-                raise unknown("prior", kind, KINDS)
-            if not isinstance(pair, list | tuple) or len(pair) != 2:
-                raise InputError(f"{what} must be a 90% range, [low, high].")
-            high = positive(pair[1], what)
-            low = positive(pair[0], what, or_zero=True) or high / 100
-            if low >= high:
-                raise InputError(f"{what} must have its low end below its high end.")
-            priors.loc[channels, [f"{kind}_low", f"{kind}_high"]] = low, high
+    window = design.CARRY_WEEKS[data.frequency]
+    for pattern, channels, given in per_channel(data.channels, overrides, "`priors`"):
+        what = f"`priors` for '{pattern}'"
+        for kind, ends in typed.read(ChannelPriors, given, what):
+            if ends is None:
+                continue
+            if kind in {"half_life", "peak"} and ends[0] >= window:
+                raise InputError(
+                    f"{what}: {kind} is in weeks, and the model's carry-over ends after {window}."
+                )
+            priors.loc[channels, [f"{kind}_low", f"{kind}_high"]] = ends
             priors.loc[channels, "pooled"] &= kind != "roi"
     return priors
 

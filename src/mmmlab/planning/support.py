@@ -1,6 +1,6 @@
 """The default limits, which keep a plan near what the data have seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,78 +12,80 @@ from mmmlab.planning.limits import Limit, Limits, on_channels
 
 MARGIN = 0.2  # how far beyond the highest, or below the lowest, level in the data
 MIN_ACTIVE_WEEKS = 4
+TRICKLE = 0.01  # of a channel's mean spend when on; less is a late invoice, not a campaign
+# A channel has stopped after a silence this many times its longest pause. The silence must last a
+# quarter of a year, and need not last much over one.
+PAUSES, SILENCE_YEARS = 1.5, (0.25, 1.1)
 
 
 @dataclass(frozen=True)
 class Support:
-    caps: list[Limit]
-    shares: list[Limit]  # for channels that the data say nothing about
-    floors: list[Limit]  # at the usual budget; they shrink with a smaller one
-    usual_budget: float
-    notes: dict[str, str]  # by the label of the limit that each explains
+    caps: list[Limit] = field(default_factory=list)
+    shares: list[Limit] = field(default_factory=list)
+    floors: list[Limit] = field(default_factory=list)  # they shrink with a smaller budget
+    usual_budget: float = 0.0
+    dormant: dict[str, str] = field(default_factory=dict)  # why a channel gets no new money
+    kept: dict[str, float] = field(default_factory=dict)  # the share that a silent channel keeps
 
 
 def dormant(spend: np.ndarray, frequency: str) -> str | None:
     """Why a channel gets no new money, if it gets none."""
-    on = np.flatnonzero(spend > 0.01 * spend[spend > 0].mean()) if spend.any() else np.zeros(0)
+    if not spend.any():
+        return "never ran"
+    on = np.flatnonzero(spend > TRICKLE * spend[spend > 0].mean())
     if len(on) < max(2, periods.from_weeks(MIN_ACTIVE_WEEKS, frequency)):
-        return "barely ran" if len(on) else "never ran"
+        return "barely ran"
     silence, year = len(spend) - 1 - on[-1], forecast.YEAR[frequency]
-    pause = np.clip(1.5 * np.diff(on).max(), year / 4, 1.1 * year)
+    pause = np.clip(PAUSES * np.diff(on).max(), *year * np.array(SILENCE_YEARS))
     return "has stopped" if silence >= pause else None
 
 
-def support(model: Model, span: Horizon, limits: Limits, silent: tuple[str, ...]) -> Support:
-    data, count = model.data, len(model.data.channels)
-    weights, spend = model.response.weights.mean(axis=0), data.spend.to_numpy()
+def share_label(channel: str) -> str:
+    return f"{channel}: usual share"
+
+
+def _room(model: Model, span: Horizon, weights: np.ndarray) -> np.ndarray:
+    """Channel × period: the carried-over spend that a plan may add to what earlier spend leaves."""
 
     def carried(series: np.ndarray) -> np.ndarray:
         return np.einsum("ctl,cl->ct", response.lagged(series, span.lags), weights)
 
     before = span.around()
     before[span.lags - 1 :] = 0
-    room = (1 + MARGIN) * carried(design.with_run_in(data, spend)).max(axis=1)[:, None] - carried(
-        before
-    )
-    windows = span.periods * data.spend.rolling(min(span.periods, len(spend))).mean().clip(lower=0)
-    reasons = [dormant(column, data.frequency) for column in spend.T]
-    recent = spend[-forecast.YEAR[data.frequency] :].mean(axis=0) * [not why for why in reasons]
+    highest = carried(design.with_run_in(model.data, model.data.spend.to_numpy())).max(axis=1)
+    return ((1 + MARGIN) * highest[:, None] - carried(before)).clip(0)
 
-    found = Support([], [], [], float(span.periods * recent.sum()), {})
+
+def support(model: Model, span: Horizon, limits: Limits, silent: tuple[str, ...]) -> Support:
+    data, count = model.data, len(model.data.channels)
+    weights = model.parameters["lag_weights"].mean("draw", skipna=False).to_numpy()
+    room, usual = _room(model, span, weights), span.usual().sum()
+    windows = data.spend.rolling(min(span.periods, len(data.spend))).mean().clip(lower=0)
+    reasons = [dormant(spend.to_numpy(), data.frequency) for _, spend in data.spend.items()]
+    recent = data.spend.iloc[-forecast.YEAR[data.frequency] :].mean()
+    running = recent[[reason is None for reason in reasons]]
+
+    found = Support(usual_budget=float(span.periods * running.sum()))
     for c in sorted(set(range(count)) - limits.free):
         name, bought = data.channels[c], 1 / limits.prices[:, c]
-        if reasons[c]:
-            found.caps.append(on_channels(f"{name} {reasons[c]}", span, [c], bought, 0))
-            found.notes[found.caps[-1].label] = (
-                f"{name} {reasons[c]}, so it gets no money unless a limit asks for it."
-            )
+        if reason := reasons[c]:
+            found.caps.append(on_channels(f"{name} {reason}", span, [c], bought, 0))
+            found.dormant[name] = reason
             continue
         watched = slice(span.periods + weights[c].argmax())
         stock = span.footprint(weights[c])[watched] * bought
-        highest, lowest = (1 + MARGIN) * windows[name].max(), (1 - MARGIN) * windows[name].min()
-        found.caps.append(
-            on_channels(
-                f"{name}: highest carried-over spend in the data",
-                span,
-                [c],
-                stock,
-                room[c, watched].clip(0),
-            )
-        )
-        found.caps.append(
-            on_channels(f"{name}: highest total in the data", span, [c], bought, highest)
-        )
-        if name in silent and recent.any():
-            share = recent[c] / recent.sum()
-            excess = np.repeat(np.eye(count)[c] - share, span.steps)
-            found.shares.append(
-                Limit(f"{name}: usual share", np.array([excess, -excess]), np.zeros(2))
-            )
-            found.notes[found.shares[-1].label] = (
-                f"The data say nothing about {name}, so it keeps its usual share, {share:.1%}."
-            )
+        label = f"{name}: highest carried-over spend in the data"
+        found.caps.append(on_channels(label, span, [c], stock, room[c, watched]))
+        highest = (1 + MARGIN) * span.periods * windows[name].max()
+        label = f"{name}: highest total in the data"
+        found.caps.append(on_channels(label, span, [c], bought, highest))
+        if name in silent and usual.any():
+            found.kept[name] = usual[name] / usual.sum()
+            excess = np.repeat(np.eye(count)[c] - found.kept[name], span.steps)
+            found.shares.append(Limit(share_label(name), np.array([excess, -excess]), np.zeros(2)))
         else:
-            found.floors.append(
-                on_channels(f"{name}: lowest total in the data", span, [c], bought, lowest, True)
-            )
+            # Either the usual money or the usual units will do, so no price forces a channel up.
+            lowest = (1 - MARGIN) * span.periods * windows[name].min()
+            label = f"{name}: lowest total in the data"
+            found.floors.append(on_channels(label, span, [c], bought.clip(1), lowest, True))
     return found

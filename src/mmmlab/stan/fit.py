@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
 
-from mmmlab.errors import InputError, unknown
+from mmmlab.errors import InputError, NotConverged, unknown
 
 # The limits that Vehtari et al. (2021) recommend for four chains.
 MAX_R_HAT, MIN_ESS = 1.01, 400
@@ -28,6 +28,7 @@ class Fit:
     counted: tuple[str, ...]  # and the effective sample sizes over these
     seconds: float = field(default=0.0, compare=False)
     stats: dict[str, np.ndarray] = field(default_factory=dict)  # chain × draw, by ArviZ's names
+    min_tail_ess: int = MIN_ESS  # a stored fit keeps the standard by which it was accepted
 
     def __getitem__(self, name: str) -> np.ndarray:
         values = self.draws[name]
@@ -59,14 +60,19 @@ class Fit:
             problems.append("some draws are not numbers or never move, so they cannot be checked")
         if found["max_r_hat"] > MAX_R_HAT:
             problems.append(f"R-hat is {found['max_r_hat']:.3f}, above {MAX_R_HAT}")
-        for part in "bulk", "tail":
-            if (size := found[f"min_ess_{part}"]) < MIN_ESS:
-                problems.append(f"the {part} effective sample size is {int(size)}, below {MIN_ESS}")
+        for part, least in {"bulk": MIN_ESS, "tail": self.min_tail_ess}.items():
+            if (size := found[f"min_ess_{part}"]) < least:
+                problems.append(f"the {part} effective sample size is {int(size)}, below {least}")
         if found["divergences"]:
             problems.append(f"there are {found['divergences']} divergent transitions")
         if (share := found["max_depth_hits"] / self.diverging.size) > MAX_DEPTH_SHARE:
             problems.append(f"{share:.0%} of transitions stopped at the largest tree depth")
         return problems
+
+    def require(self) -> None:
+        """The one guard against an unconverged fit: nothing is concluded, saved or planned on it."""
+        if self.problems:
+            raise NotConverged(f"The fit has not converged: {'; '.join(self.problems)}.")
 
     def _chosen(self, names: Sequence[str]) -> dict[str, np.ndarray]:
         for name in names:
