@@ -12,6 +12,9 @@ from mmmlab.errors import InputError
 from mmmlab.files import numbers, table
 
 MIN_PERIODS = 20
+_TRENDS_PEAK = 100  # Google Trends scales every export to this
+# A spike holds more than this share of all demand, and more than so many average periods.
+_SPIKE_SHARE, _SPIKE_PERIODS = 0.1, 10
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Demand:
     def cautions(self) -> list[str]:
         """What a reader should know before trusting a decomposition of this series."""
         found, search, unit = [], self.search, self.frequency
-        if search.max() > max(0.1, 10 / len(search)) * search.sum():
+        if search.max() > max(_SPIKE_SHARE, _SPIKE_PERIODS / len(search)) * search.sum():
             found.append(
                 f"One spike dominates: after the post's transform, the {unit} of "
                 f"{search.idxmax():%Y-%m-%d} holds {search.max() / search.sum():.0%} of all demand."
@@ -65,25 +68,27 @@ def gasoline() -> Demand:
     return replace(whole, name="US gasoline supplied", values=whole.values.iloc[-261:])
 
 
+def _below_one(column: pd.Series) -> pd.Series:
+    """A column with 0.5 where Trends writes "<1", which it does in the interface's language."""
+    values = column.map(lambda cell: max(numbers.readings(cell).values(), default=np.nan))
+    if values.max() > _TRENDS_PEAK:
+        return column
+    return column.mask(values.isna() & column.map(numbers.tidy).str.fullmatch(r"\D*1\D*"), 0.5)
+
+
 def read(
     source: str | Path | pd.DataFrame,
     keyword: str | None = None,
     date_format: str | None = None,
     decimal: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Demand:
     """A Google Trends export, or any table of dates and values."""
-    raw = table.read(source, decimal)
+    raw = table.read(source, decimal, sheet, encoding)
     date = raw.date_column()
     rows, dates, frequency = raw.by_date(date, date_format)
-    # Trends writes "<1", in the interface's language, for a value between 0 and 1.
-    cells = rows.cells.map(
-        lambda cell: (
-            0.5
-            if not numbers.readings(cell) and re.fullmatch(r"\D*1\D*", numbers.tidy(cell))
-            else cell
-        )
-    )
-    rows = replace(rows, cells=cells)
+    rows = replace(rows, cells=rows.cells.apply(_below_one).astype(object))
     series = [name for name in rows.names if name != date and rows.kind(name) == "number"]
     keywords = [re.sub(r"\s*[:：]\s*[(（].*[)）]$", "", name) for name in series]
     if len(set(keywords)) < len(keywords) or keyword in series:  # one keyword in several regions
@@ -94,10 +99,8 @@ def read(
         raise InputError(
             f"There are several series. Set `keyword` to one of: {', '.join(keywords)}."
         )
-    chosen = table.match_one(keywords, keyword, "keyword") if keyword else keywords[0]
-    values = rows.numbers(series[keywords.index(chosen)])
-    if values.isna().any():
-        raise InputError(f"Row {values.isna().idxmax()}, column '{values.name}' is blank.")
+    chosen = table.match_one(keywords, str(keyword or keywords[0]), "keyword")
+    values = rows.filled_numbers(series[keywords.index(chosen)], len(rows.cells))
     if len(values) < MIN_PERIODS or values.nunique() == 1:
         raise InputError(f"'{chosen}' needs at least {MIN_PERIODS} periods that are not all equal.")
-    return Demand(chosen, pd.Series(values.to_numpy(), pd.DatetimeIndex(dates)), frequency)
+    return Demand(chosen, pd.Series(values.to_numpy(), pd.DatetimeIndex(dates.values)), frequency)

@@ -1,20 +1,17 @@
 """One look for every figure: a colour per channel, black for data, dashes for the truth."""
 
-import functools
 import math
-import textwrap
 from collections.abc import Sequence
-from importlib.metadata import distribution
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import dates, font_manager, style, ticker
+from matplotlib import dates, style, ticker
 from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mmmlab import paths
+from mmmlab import lettering, paths
 
 MODEL, OTHER, MUTED = "#332288", "#d55e00", "#8c8c8c"  # our fit, a rival to it, and context
 TRUTH: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1.2}
@@ -23,21 +20,14 @@ METHODS = {"palda": OTHER, "least_squares": MUTED, "stan": MODEL}
 CHAINS = [MODEL, "#8f7fdb", "#4d4d4d", "#b3b3b3"]  # none of them a channel's colour
 
 
-@functools.cache
-def _japanese_font() -> str:
-    path = str(distribution("matplotlib-fontja").locate_file("matplotlib_fontja/fonts/ipaexg.ttf"))
-    font_manager.fontManager.addfont(path)
-    return font_manager.FontProperties(fname=path).get_name()
-
-
 def use_style() -> None:
     style.use(paths.PACKAGE / "matplotlibrc")
-    plt.rcParams["font.family"] = ["DejaVu Sans", _japanese_font()]
+    plt.rcParams["font.family"] = lettering.families()
 
 
 def colour(channel: int | np.integer) -> str:
     """The colour of the channel in this place of the list."""
-    return f"C{channel % 10}"
+    return f"C{channel}"
 
 
 def panels(
@@ -73,7 +63,7 @@ def intervals(
     ax.scatter(table["mean"], rows, c=colours, zorder=3)
     if truth is not None:
         ax.vlines(np.broadcast_to(truth, len(rows)), rows - 0.5, rows + 0.5, label="truth", **TRUTH)
-    ax.set_yticks(rows, [str(name) for name in table.index])
+    ax.set_yticks(rows, [lettering.drawable(str(name)) for name in table.index])
     ax.set_ylim(len(table) - 0.4, -0.6)
 
 
@@ -100,15 +90,21 @@ def amounts(axis: Any) -> None:
 
 def label(name: object) -> str:
     """A column's name, on at most two short lines."""
-    return textwrap.fill(str(name), 26, max_lines=2, placeholder="…")
+    return labels([name])[0]
+
+
+def labels(names: Sequence[object]) -> list[str]:
+    """Columns' names, each on at most two short lines, that can still be told apart."""
+    return lettering.shorten([str(name) for name in names])
 
 
 def plan(ax: Axes, spend: pd.DataFrame, title: str) -> None:
     """A period × channel plan as stacked bars."""
     below = np.zeros(len(spend))
-    for i, (channel, amount) in enumerate(spend.items()):
-        ax.bar(spend.index, amount, _bar_width(spend.index), below, color=colour(i), label=channel)
-        below += amount.to_numpy()
+    for i, name in enumerate(labels(list(spend.columns))):
+        amount = spend.iloc[:, i].to_numpy()
+        ax.bar(spend.index, amount, _bar_width(spend.index), below, color=colour(i), label=name)
+        below += amount
     ax.set(title=title, ylabel="spend (money)")
     amounts(ax.yaxis)
 

@@ -11,12 +11,18 @@ import pandas as pd
 from mmmlab.errors import InputError
 
 BLANKS = {"", "na", "n/a", "nan", "null", "none", "#n/a"}
-# In Shift-JIS, the yen sign's byte reads as a backslash and the pound sign's as a bracket.
+UNCALCULATED = "#FORMULA?"  # stands for a formula that was saved without its result
+_ERROR = re.compile(r"#[^a-z\d\s][^a-z\s]*[!?]|#{3,}|Err:\d{3}")  # #REF!, #DIV/0!, #WERT!, ####
 _CURRENCY = (
-    r"[A-Z]{0,2}[$€£¥₹₩₽₺₪฿₫₱\\」]|円|元|kr\.?|zł|Kč|руб\.?|Rs\.?|"
-    "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|RUB|KRW|SGD|HKD|ZAR"
+    r"[A-Z]{0,2}[$¢£¥֏৳฿\u20a0-\u20c0]|円|元|원|[Kk]r\.?|zł|Kč|Ft|lei|Fr\.|руб\.?|грн\.?|Rs\.?|"
+    "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|RMB|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|RUB|KRW|SGD|HKD|"
+    "ZAR|AED|SAR|TRY|THB|IDR|MYR|PHP|VND|TWD|HUF|RON|ILS|ARS|CLP|COP|NGN|KES|EGP|UAH|"
+    r"Rp\.?|RM|TL|"
+    r"R(?= |\d+[., ]|[1-9]\d|$)|"  # the rand, but not a label such as R1
+    r"\\"  # the yen sign, in Shift-JIS
 )
-_SIGN = re.compile(_CURRENCY)
+_SIGN = re.compile(rf"(?<!\d)(?:{_CURRENCY})|(?:{_CURRENCY})(?! ?\d)")  # never between digits
+_INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 _GROUPED = r"[1-9]\d{{0,2}}(?:{0}\d{{2,3}})*{0}\d{{3}}"
 _FORMS = {
     mark: re.compile(
@@ -29,11 +35,36 @@ _FORMS = {
 
 def tidy(cell: object) -> str:
     """A cell as trimmed text, with full-width characters and odd spaces made plain."""
-    return unicodedata.normalize("NFKC", str(cell)).replace("−", "-").strip()
+    text = str(cell)
+    if not text.isascii():
+        text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).replace("−", "-")
+    return text.strip()
 
 
 def is_blank(cell: object) -> bool:
     return tidy(cell).lower() in BLANKS
+
+
+def error(cell: object) -> str | None:
+    """What is wrong with a cell in which a spreadsheet's formula gave no value."""
+    if cell == UNCALCULATED:
+        return (
+            "is a formula that was saved without its result. Open the workbook in a spreadsheet "
+            "and save it again."
+        )
+    return "is not a number, but a formula's error." if _ERROR.fullmatch(tidy(cell)) else None
+
+
+def refuse_errors(column: pd.Series) -> None:
+    for row, cell in column.items():
+        if why := error(cell):
+            shown = "the cell" if cell == UNCALCULATED else f"'{cell}'"
+            raise InputError(f"Row {row}, column '{column.name}': {shown} {why}")
+
+
+def looks_like_number(cell: object) -> bool:
+    """Whether a cell is a number, or a formula that should have given one."""
+    return bool(readings(cell) or error(cell))
 
 
 def readings(cell: object) -> dict[str, float]:
@@ -41,6 +72,7 @@ def readings(cell: object) -> dict[str, float]:
     if isinstance(cell, Real):
         return dict.fromkeys(_FORMS, float(cell)) if math.isfinite(cell) else {}
     text, factor = _SIGN.sub("", tidy(cell)).strip(), 1.0
+    text = re.sub(r"^[-–] ?(?=[\d.,])", "-", text)  # -$ 5, or a typographer's minus
     if text in {"-", "–", "—"}:  # zero, in accounting formats
         return dict.fromkeys(_FORMS, 0.0)
     if text.startswith("(") and text.endswith(")"):
@@ -71,6 +103,7 @@ def parse(column: pd.Series, decimal: str | None, fallback: str | None) -> pd.Se
     def refuse(row: object, why: str) -> InputError:
         return InputError(f"Row {row}, column '{column.name}': '{column[row]}' {why}")
 
+    refuse_errors(column)
     filled = {row: cell for row, cell in column.items() if not is_blank(cell)}
     found = {row: readings(cell) for row, cell in filled.items()}
     needed = next((next(iter(each)) for each in found.values() if len(each) == 1), None)
@@ -78,7 +111,7 @@ def parse(column: pd.Series, decimal: str | None, fallback: str | None) -> pd.Se
     currencies: set[str] = set()
     for row, each in found.items():
         if not each:
-            raise refuse(row, "is not a number.")
+            raise refuse(row, "is not a number. Remove any unit or word from the cell.")
         if mark is None and each["."] != each[","]:
             raise refuse(
                 row, f"could be {each['.']:g} or {each[',']:g}. Set `decimal` to '.' or ','."

@@ -1,5 +1,6 @@
 """The one reader behind `data` and `demand`: a file or a DataFrame as dated columns."""
 
+import datetime as dt
 import fnmatch
 import functools
 import re
@@ -11,19 +12,24 @@ import pandas as pd
 
 from mmmlab.errors import InputError, unknown
 from mmmlab.files import dates, grid, numbers
+from mmmlab.files.sheet import check_size
 
 _TOTAL = re.compile(
     r"\b(sub)?totals?\b|\b(sum|summe|gesamt|average|mean|итого|всего|totale)\b|[合小総累]計|^計$|平均",
     re.IGNORECASE,
 )
+_SAMPLED = 200  # rows that are enough to show a column's kind, or the file's decimal mark
+_TOTAL_ROUNDING = 1e-3  # by which a total row may differ from the sum of the rounded rows above
+_FEWEST_DATES = 3  # that can show a frequency
 
 
 def _key(name: object) -> str:
-    return re.sub(r"[\s_]+", " ", numbers.tidy(name).casefold())
+    unquoted = re.sub('["“”„«»]', "", numbers.tidy(name))
+    return re.sub(r"[\s_]+", " ", unquoted.casefold())
 
 
 def match(names: list[str], pattern: str, kind: str = "column") -> list[str]:
-    """The names that a name or wildcard means. Case and spacing count only between rivals."""
+    """The names that a name or wildcard means. Case, spacing and quotes only part rivals."""
     wanted = _key(pattern)
     found = (
         [name for name in names if name == pattern]
@@ -52,6 +58,8 @@ class Table:
     cells: pd.DataFrame
     decimal: str | None = None  # the user's choice of decimal mark
     separator: str | None = None
+    epoch: dt.date = dates.EPOCH
+    merged: frozenset[tuple[int, int]] = frozenset()  # cells that span rows: (row, position)
 
     @property
     def names(self) -> list[str]:
@@ -59,7 +67,7 @@ class Table:
 
     @functools.cached_property
     def _file_mark(self) -> str | None:
-        marks = numbers.certain_marks(self.cells.head(300).to_numpy().ravel())
+        marks = numbers.certain_marks(self.cells.head(_SAMPLED).to_numpy().ravel())
         if not marks and self.separator == ",":  # commas between fields go with decimal points
             return "."
         return marks.pop() if len(marks) == 1 else None
@@ -67,15 +75,35 @@ class Table:
     def numbers(self, name: str) -> pd.Series:
         return numbers.parse(self.cells[name], self.decimal, self._file_mark)
 
+    def filled_numbers(self, name: str, count: int) -> pd.Series:
+        """A numeric column that has no blank in its first `count` rows."""
+        values = self.numbers(name)
+        if (is_blank := values.iloc[:count].isna()).any():
+            raise InputError(
+                f"Row {is_blank.idxmax()}, column '{name}' is blank. Fill it in, with 0 if there "
+                "was none."
+            )
+        return values
+
+    def with_column(self, name: str, column: pd.Series) -> "Table":
+        cells = self.cells.copy()
+        cells[name] = column
+        return replace(self, cells=cells)
+
+    def merged_rows(self, name: str) -> list[int]:
+        """The rows at which a cell of this column begins to span several."""
+        position = self.names.index(name)
+        return [row for row in self.cells.index if (row, position) in self.merged]
+
     def kind(self, name: str) -> str:
         """What most of a column's cells are: "date", "number", "text" or "empty"."""
         column = self.cells.iloc[:, self.names.index(name)]
-        filled = [cell for cell in column if not numbers.is_blank(cell)][:200]
+        filled = [cell for cell in column if not numbers.is_blank(cell)][:_SAMPLED]
         if not filled:
             return "empty"
         if np.mean([dates.looks_like_date(cell) for cell in filled]) > 0.5:
             return "date"
-        return "number" if np.mean([bool(numbers.readings(x)) for x in filled]) > 0.5 else "text"
+        return "number" if np.mean([numbers.looks_like_number(x) for x in filled]) > 0.5 else "text"
 
     def date_column(self) -> str:
         """The first column that holds dates, or else the first column."""
@@ -83,10 +111,10 @@ class Table:
 
     def _is_summary(self, row: int, date: str, is_last: bool) -> bool:
         """Whether a row is a total or a footnote rather than a period."""
-        cells = self.cells.loc[row]
-        label = numbers.tidy(cells[date])
-        if dates.looks_like_date(label) or numbers.readings(label):
+        label = self.cells.at[row, date]
+        if dates.looks_like_date(label) or numbers.looks_like_number(label):
             return False
+        cells = self.cells.loc[row]
         if any(_TOTAL.search(numbers.tidy(cell)) for cell in cells):
             return True
         values = [numbers.readings(cell) for cell in cells]
@@ -95,24 +123,35 @@ class Table:
         place = next(i for i, each in enumerate(values) if each)
         above = [numbers.readings(cell) for cell in self.cells.iloc[:, place].loc[: row - 1]]
         return any(
-            value and np.isclose(value, sum(each.get(mark, 0) for each in above), rtol=1e-3)
+            value
+            and np.isclose(value, sum(each.get(mark, 0) for each in above), rtol=_TOTAL_ROUNDING)
             for mark, value in values[place].items()
         )
 
-    def by_date(self, date: str, date_format: str | None = None) -> tuple["Table", pd.Series, str]:
+    def by_date(
+        self, date: str, date_format: str | None = None
+    ) -> tuple["Table", dates.Dates, str]:
         """The periods' rows in order of date, those dates, and their frequency."""
+        if self.names.count(date) > 1:
+            raise InputError(f"Two columns are named '{date}'. Rename one.")
+        numbers.refuse_errors(self.cells[date])
         if date_format:
-            cells = self.cells.copy()
-            cells[date] = dates.with_format(cells[date], date_format)
-            return replace(self, cells=cells).by_date(date)
+            standard = dates.with_format(self.cells[date], date_format)
+            return self.with_column(date, standard).by_date(date)
         keep: list[int] = []
         for row in reversed(self.cells.index):
             if not self._is_summary(row, date, is_last=not keep):
                 keep.append(row)
-        if len(keep) < 3:
+        if len(keep) < _FEWEST_DATES:
             raise InputError(f"Column '{date}' has fewer than three dates.")
-        when = dates.parse(self.cells.loc[keep[::-1], date]).sort_values(kind="stable")
-        return replace(self, cells=self.cells.loc[when.index]), when, dates.frequency(when)
+        when = dates.parse(self.cells.loc[keep[::-1], date], self.epoch)
+        periods = replace(self, cells=self.cells.loc[when.values.index])
+        return periods, when, dates.frequency(when.values)
+
+
+def _named(cells: pd.DataFrame) -> pd.DataFrame:
+    names = [str(name).strip() or f"column {i}" for i, name in enumerate(cells.columns, 1)]
+    return cells.set_axis(names, axis="columns")
 
 
 def read(
@@ -124,12 +163,10 @@ def read(
     if decimal not in {None, ".", ","}:
         raise InputError(f"`decimal` must be '.' or ',', not '{decimal}'.")
     if isinstance(source, pd.DataFrame):
-        grid.check_size(*source.shape)
+        check_size(*source.shape)
         unnamed = source.index.name is None and pd.api.types.is_integer_dtype(source.index)
         cells = source.reset_index(drop=unnamed or source.index.name in source.columns)
         cells = cells.astype(object).where(cells.notna(), "")
-        cells.index, separator = pd.RangeIndex(1, len(cells) + 1), None
-    else:
-        cells, separator = grid.read(Path(source).expanduser(), sheet, encoding)
-    cells.columns = [str(name).strip() or f"column {i}" for i, name in enumerate(cells.columns, 1)]
-    return Table(cells, decimal, separator)
+        return Table(_named(cells).set_axis(pd.RangeIndex(1, len(cells) + 1)), decimal)
+    found = grid.load(Path(source).expanduser(), sheet, encoding)
+    return Table(_named(grid.columns(found)), decimal, found.separator, found.epoch, found.merged)

@@ -11,9 +11,13 @@ import pandas as pd
 from mmmlab import periods
 from mmmlab.errors import InputError
 from mmmlab.files import numbers, table
+from mmmlab.mmm import totals
+from mmmlab.mmm.controls import read as read_controls
 
 MIN_PERIODS, MAX_PERIODS = 24, 4000
-MAX_CHANNELS, MAX_CONTROLS, MAX_LEVELS = 40, 100, 30
+MAX_CHANNELS = 40
+_DUST = 1e-9  # of a column's largest amount: what subtraction in a spreadsheet leaves of a zero
+_ENDS = re.compile(r"(?i:(?<![a-z])(week ?)?end(ing|s)?(?![a-z]))|End|^w/?e\b|^W/?E\b|週末|終了")
 # The roles of the columns in the shipped example.csv.
 EXAMPLE = {
     "date": "date",
@@ -83,65 +87,32 @@ def _select(rows: table.Table, patterns: list[str], taken: list[str]) -> list[st
     return chosen
 
 
-def _amounts(rows: table.Table, name: str, past: int, signed: bool = False) -> pd.Series:
-    """A numeric column that is filled in the first `past` rows."""
-    values = rows.numbers(name)
-    for row in values.index[:past][values.iloc[:past].isna()][:1]:
-        raise InputError(
-            f"Row {row}, column '{name}' is blank. Fill it in, with 0 if there was none."
-        )
-    for row in [] if signed else values.index[values < 0][:1]:
+def _amounts(rows: table.Table, name: str, past: int) -> pd.Series:
+    """A column of amounts that is filled in the first `past` rows."""
+    values = rows.filled_numbers(name, past)
+    if (is_negative := values < -_DUST * max(1, values.max())).any():
+        row = is_negative.idxmax()
         raise InputError(
             f"Row {row}, column '{name}': {values[row]:g} is negative. Set a refund against the "
             "period that it belongs to."
         )
-    return values
+    return values.clip(lower=0)
 
 
-def _levels(rows: table.Table, name: str, past: int) -> dict[str, pd.Series]:
-    """A 0/1 column for each level of a categorical control but its commonest."""
-    labels = rows.cells[name].map(
-        lambda x: "" if numbers.is_blank(x) else numbers.tidy(x).casefold()
-    )
-    counts = labels.iloc[:past].value_counts()
-    if len(counts) > MAX_LEVELS:
-        raise InputError(f"Control '{name}' has {len(counts)} levels; the limit is {MAX_LEVELS}.")
-    known = labels.isin(counts.index)
-    for row in labels.index[~known & (labels != "")][:1]:
-        raise InputError(
-            f"Row {row}, column '{name}': '{labels[row]}' never occurs in a period with sales, "
-            "so its effect is unknown."
-        )
-    return {
-        f"{name}={level or 'blank'}": (labels == level).astype(float).where(known)
-        for level in sorted(counts.index[1:])
-    } or {name: pd.Series(0.0, labels.index)}
+def _refuse_merged(rows: table.Table, name: str) -> None:
+    """A merged amount may be each period's or their total, unless it is zero."""
+    for row in rows.merged_rows(name):
+        if any(numbers.readings(rows.cells.at[row, name]).values()):
+            raise InputError(
+                f"Row {row}, column '{name}': the cell is merged over several rows. Give each "
+                "period its own amount."
+            )
 
 
-def _controls(rows: table.Table, names: list[str], past: int, notes: list[str]) -> pd.DataFrame:
-    columns: dict[str, pd.Series] = {}
-    for name in names:
-        if rows.kind(name) == "number":
-            columns[name] = _amounts(rows, name, past, signed=True)
-        else:
-            columns |= _levels(rows, name, past)
-    kept: dict[str, pd.Series] = {}
-    for name, column in columns.items():
-        history = column.to_numpy()[:past]
-        if np.ptp(history) == 0:
-            notes.append(f"Control '{name}' never changes, so it is left out.")
-        elif twins := [n for n, x in kept.items() if np.array_equal(x.iloc[:past], history)]:
-            notes.append(f"Controls '{twins[0]}' and '{name}' are identical, so they are merged.")
-            for row in column.index[(column - kept[twins[0]]).abs() > 0][:1]:
-                raise InputError(
-                    f"Row {row}: controls '{twins[0]}' and '{name}' differ here, but never in a "
-                    "period with sales, so their separate effects are unknown. Use one of them."
-                )
-        else:
-            kept[name] = column
-    if len(kept) > MAX_CONTROLS:
-        raise InputError(f"There are {len(kept)} control columns; the limit is {MAX_CONTROLS}.")
-    return pd.DataFrame(kept, index=rows.cells.index)
+def _dates_mark(given: str | None, header: str, are_starts: bool) -> str:
+    if are_starts:
+        return "start"
+    return given or ("end" if _ENDS.search(header) else "start")
 
 
 def _value(rows: table.Table, value: float | str | None, sales: pd.Series) -> float | None:
@@ -178,6 +149,8 @@ def load(
     if not 0 < len(channels) <= MAX_CHANNELS:
         raise InputError(f"There are {len(channels)} channels; give from 1 to {MAX_CHANNELS}.")
     rows, dates, frequency = raw.by_date(date, date_format)
+    for name in [sales, *channels]:
+        _refuse_merged(rows, name)
     past = len(np.trim_zeros(rows.numbers(sales).notna().to_numpy(), "b"))
     if not MIN_PERIODS <= past <= MAX_PERIODS:
         raise InputError(
@@ -197,7 +170,9 @@ def load(
     if not spend.iloc[:past].any(axis=None):
         raise InputError(f"Every channel is zero throughout: {', '.join(channels)}.")
 
-    notes: list[str] = []
+    notes = list(dates.notes)
+    others = read_controls(rows, controls, past, notes)
+    totals.refuse(spend.iloc[:past], others.iloc[:past])
     priced: dict[str, float] = {}
     for pattern, price in (prices or {}).items():
         names = table.match(channels, str(pattern), "channel")
@@ -207,16 +182,12 @@ def load(
         notes.append(f"Channel '{name}' is priced at {price:g} a unit.")
     if len(priced) < len(channels):
         notes.append("Channels that were given no price are taken to be in money.")
-    ends = re.search(
-        r"(?i:(?<![a-z])(week ?)?end(ing|s)?(?![a-z]))|End|^w/?e\b|^W/?E\b|週末|終了", date
-    )
-    dates_mark = dates_mark or ("end" if ends else "start")
+    dates_mark = _dates_mark(dates_mark, date, dates.are_starts)
     if frequency == "week":
         notes.append(f"Each date is taken as the {dates_mark} of its week.")
-    others = _controls(rows, controls, past, notes)
     worth = _value(rows, value, outcome)
 
-    index = pd.DatetimeIndex(dates, name="date")
+    index = pd.DatetimeIndex(dates.values, name="date")
     spend, others = spend.set_axis(index), others.set_axis(index)
     return Data(
         outcome.set_axis(index[:past]),

@@ -1,0 +1,57 @@
+"""The rows of a file before they are understood, and the limits on their size."""
+
+import datetime as dt
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from mmmlab.errors import InputError
+from mmmlab.files import dates, numbers
+
+MAX_MEGABYTES = 20
+MAX_ROWS = 10_000
+MAX_COLUMNS = 500
+SEARCHED = 60  # the rows in which a table's start is looked for: more than any title takes
+
+type Row = list[object]
+type Rows = dict[int, Row]  # by their numbers in the file, without the blank ones
+
+
+@dataclass(frozen=True)
+class Sheet:
+    rows: Rows
+    separator: str | None = None  # in a text file
+    epoch: dt.date = dates.EPOCH  # the day whose serial number is 0
+    merged: frozenset[tuple[int, int]] = frozenset()  # cells that span rows: (row, position)
+
+
+def check_size(rows: int, columns: int) -> None:
+    if rows > MAX_ROWS or columns > MAX_COLUMNS:
+        raise InputError(
+            f"The table is past the limit of {MAX_ROWS:,} rows or {MAX_COLUMNS} columns."
+        )
+
+
+def width(row: Row) -> int:
+    """The number of cells up to the last that holds something."""
+    return next((n for n in range(len(row), 0, -1) if numbers.tidy(row[n - 1])), 0)
+
+
+def filled(rows: Iterable[Sequence[object]], limit: int = MAX_ROWS + 1) -> Rows:
+    """The first rows that hold something. Blank ones do not count towards a limit."""
+
+    def numbered() -> Iterator[tuple[int, Row]]:
+        for n, row in enumerate(rows, 1):
+            if any(cell not in (None, "") and numbers.tidy(cell) for cell in row):
+                yield n, ["" if cell is None else cell for cell in row]
+
+    return dict(itertools.islice(numbered(), limit))
+
+
+def has_date(row: Row) -> bool:
+    return any(map(dates.looks_like_date, row[:MAX_COLUMNS]))
+
+
+def count_numbers(row: Row) -> int:
+    """Dashes are not counted: one stands for zero among values, but for "no unit" above them."""
+    return sum(numbers.looks_like_number(x) and numbers.tidy(x) != "-" for x in row[:MAX_COLUMNS])
