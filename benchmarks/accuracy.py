@@ -12,7 +12,6 @@ from benchmarks import cases, peers
 from mmmlab.mmm import attribution, checks, forecast, model
 from mmmlab.mmm.data import load
 from mmmlab.planning import feasible, planner, support
-from mmmlab.planning.horizon import unflatten
 
 SEEDS = range(1, 31)
 WEEKS = 13
@@ -112,7 +111,7 @@ def _true_best(truth, best: planner.Plan, starts: list[np.ndarray]) -> float:
     ]
 
     def loss(shares: np.ndarray) -> float:
-        return -(truth.planned_sales(budget * unflatten(shares, span)) - usual) / budget
+        return -(truth.planned_sales(budget * span.unflatten(shares)) - usual) / budget
 
     usual = truth.planned_sales(span.last_year())
     searches = [
@@ -136,7 +135,7 @@ def value(_: Path | None) -> pd.DataFrame:
             cases.random_business(seed),
             planner.plan(ours, checks.verdict(ours, roi), weeks=WEEKS),
         )
-        usual = best.problem.horizon.last_year()
+        usual = best.problem.horizon.last_year().to_numpy()
         flat = np.tile(theirs["plan"], (WEEKS, 1))
         plans = {"mmmlab": best.spend.to_numpy(), "PyMC-Marketing": flat * best.budget / flat.sum()}
         sold = {method: truth.planned_sales(plan) for method, plan in plans.items()}

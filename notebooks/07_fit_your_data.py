@@ -57,11 +57,13 @@ from mmmlab import business, notebook, paths
 from mmmlab.files import table, writing
 from mmmlab.mmm import attribution, checks, model, store
 from mmmlab.mmm.data import EXAMPLE, load
-from mmmlab.notebook import bullets, diagnose, plain, say, show
+from mmmlab.notebook import bullets, diagnose, plain, say, show, tell, warn
 from mmmlab.reports import fit_figures as figures
+from mmmlab.reports import fit_tables as tables
+from mmmlab.reports import fit_text as text
 from mmmlab.reports import starter
 
-run = notebook.start(globals())
+run = notebook.start(globals(), "fit_your_data")
 
 # %%
 roles = {"date": date, "sales": sales, "channels": channels, "controls": controls, "value": value}
@@ -78,11 +80,8 @@ elif not (sales and channels):
     say("Nothing is fitted until `sales` and `channels` are set. The file has these columns:")
     show(starter.columns(cells))
     print(offer)
-    if run.out and not (run.out / "starter.yaml").exists():
-        writing.write_text(run.out / "starter.yaml", offer)
-    run.stop(
-        f"Nothing is fitted until `sales` and `channels` are set. Start from this:\n\n{offer}\n"
-    )
+    run.write("starter.yaml", lambda path: writing.write_text(path, offer))
+    run.stop(f"Nothing is fitted until `sales` and `channels` are set. Start from this:\n\n{offer}")
 
 # %%
 reading = {"date_format": date_format, "decimal": decimal, "sheet": sheet, "encoding": encoding}
@@ -92,7 +91,8 @@ tested = checks.holdout_periods(history, holdout)
 
 # %% tags=["estimates"]
 fitted = model.fit(history, priors, lift_tests, seed, draws)
-roi, marginal = attribution.returns(fitted)
+found = attribution.attribute(fitted)
+roi = found["roi"].to_numpy()
 estimates = run.conclude(
     fitted.fit, attribution.estimates(fitted, roi), true_roi.rename("roi[{}]".format)
 )
@@ -104,8 +104,8 @@ estimates = run.conclude(
 held = checks.holdout(history, tested, priors, seed) if tested else None
 bare = checks.without_controls(history, priors, lift_tests, seed) if history.controls.size else None
 verdict = checks.verdict(fitted, roi, held, bare)
-returns = checks.roi_table(fitted, roi, marginal, verdict)
-parts = attribution.decomposition(fitted)
+returns = tables.returns(fitted, found, verdict)
+parts = attribution.decomposition(fitted, found)
 
 # %%
 run.save("roi", returns)
@@ -113,41 +113,32 @@ run.save("decomposition", parts)
 run.record(holdout_error=verdict.holdout_error, naive_error=verdict.naive_error)
 if held is not None:
     run.save("holdout", held)
-if run.out:
-    store.save(run.out / "fit.nc", fitted, verdict, roi)
+run.write("fit.nc", lambda path: store.save(path, fitted, verdict, roi))
 
 # %% [markdown]
 # ## The answer
 
 # %%
-brought = roi[:, fitted.active] @ history.spend.sum()[fitted.active].to_numpy()
-share = pd.Series(brought / (history.sales.sum() * (history.value or 1)))
-say(
-    f"{'These are **simulated** data. ' * (data is None)}From {history.dates[0]:%Y-%m-%d} to "
-    f"{history.dates[-1]:%Y-%m-%d}, advertising brought about **{share.mean():.0%} of "
-    f"{plain(history.sales.name)}** (90% interval {share.quantile(0.05):.0%} to "
-    f"{share.quantile(0.95):.0%}). {plain(checks.units(history))}"
-)
-headings = {"mean": "return", "low": "5%", "high": "95%", "marginal_mean": "marginal return"}
-show(returns[["spend", *headings, "evidence"]].rename(columns=headings))
-say(f"**How far to trust it.** {verdict.headline}")
-causal = (
-    "These are causal effects only if nothing left out of the model drives both spend and sales."
-)
-bullets([*verdict.cautions, causal])
+warn(text.warnings(history, verdict))
+if data is None:
+    say("These are **simulated** data.")
+tell(f"The model was fitted to {text.source(history)}.")
+say(f"**{plain(text.brought(fitted, roi))}** {plain(text.units(history))}")
+show(tables.answer(returns))
+say(f"**How far to trust it.** {plain(text.headline(history, verdict))}")
+bullets([*text.cautions(fitted, verdict), text.CAUSAL])
 
 # %% [markdown]
 # ## Data checks
 
 # %%
-say(
-    f"The file has {len(history.sales):,} {history.frequency}s with no gap or repeat, and "
-    f"{len(history.channels)} channels. Its **controls**, the other causes of sales that the model "
-    f"allows for, are: {plain(', '.join(history.controls) or 'none')}."
-)
-bullets(checks.handling(fitted))
+tell(text.contents(history))
+bullets(text.handling(fitted))
 if len(true_roi):
-    say("This retailer truly peaks only in December. Any other peak is noise that looked like one.")
+    say(
+        "This retailer has a smooth yearly cycle, which the model follows, and one true sharp "
+        "peak on top of it, in December. Any other listed above is noise that looked like one."
+    )
 run.figure(figures.data(fitted), "data", "Sales over time, above the spend on each channel.")
 
 # %% [markdown]
@@ -155,42 +146,24 @@ run.figure(figures.data(fitted), "data", "Sales over time, above the spend on ea
 
 # %%
 diagnose(fitted.fit)
-power, lingering = estimates.loc["power"], estimates.loc["autocorrelation", "mean"]
-say(
-    "Advertising may multiply sales, and so do more in busy periods (0), or add the same in any "
-    f"period (1). The data put it at {power['mean']:.2f} (90% interval {power['low']:.2f} to "
-    f"{power['high']:.2f}). The noise of neighbouring periods has a correlation of "
-    f"{lingering:.2f}, which the intervals allow for."
-)
+tell(text.form(estimates))
 
 # %% [markdown]
 # ## Fit and hold-out
 
 # %%
 run.figure(figures.fit(fitted, held), "fit", "Actual sales against the model's bands.")
-if held is not None:
-    inside = held["actual"].between(held["low"], held["high"]).sum()
-    say(
-        f"Over the last {tested} {history.frequency}s, the forecast's absolute errors add up to "
-        f"{verdict.holdout_error:.1%} of sales, and its 90% band holds {inside} of them. Repeating "
-        f"last year (or the mean, with no last year) gives {verdict.naive_error:.1%}."
-    )
-else:
-    say(
-        "The hold-out fit did not converge, so it is not shown."
-        if tested
-        else "No hold-out was run."
-    )
+tell(text.holdout(history, verdict, tried=tested > 0))
 
 # %% [markdown]
 # ## Where sales came from
 #
-# The baseline is what would have sold with no advertising. The parts add up to actual sales.
+# A channel's part is what would be lost without it: its return times its spend. The baseline is
+# the rest of what the model expects. The parts add up to actual sales.
 
 # %%
 run.figure(figures.decomposition(fitted, parts), "decomposition", "Baseline and channels, stacked.")
-totals = pd.concat([parts.sum(), pd.Series({"(total)": history.sales.sum()})]).rename_axis("source")
-show(pd.DataFrame({"sales": totals, "share": (totals / history.sales.sum()).map("{:.1%}".format)}))
+show(tables.sources(parts))
 
 # %% [markdown]
 # ## Return and marginal return
@@ -203,31 +176,22 @@ show(pd.DataFrame({"sales": totals, "share": (totals / history.sales.sum()).map(
 figure = figures.returns(fitted, returns, true_roi if len(true_roi) else None)
 run.figure(figure, "returns", "Intervals for each channel's return and marginal return.")
 if len(true_roi):
-    inside = true_roi.between(returns["low"], returns["high"])[true_roi > 0]
-    say(
-        f"Here the truth is known. The intervals hold it for {inside.sum()} of {len(inside)} "
-        f"channels that have an effect, and miss {', '.join(inside.index[~inside]) or 'none'}. One "
-        "in ten should miss, and more when, as here, the true curves are not of the model's "
-        "shape. A useless channel's interval can only come near zero."
-    )
+    tell(text.against_truth(returns, true_roi))
 
 # %% [markdown]
 # ### Dependence on the controls
 
 # %%
 if bare is not None:
-    both = returns[["mean", "low", "high"]].rename(columns=headings)
-    show(both.assign(**{"return without controls": bare.mean(axis=0)}))
+    show(tables.without_controls(returns, bare))
     say(
         "Where the last column leaves the interval, the answer rests on the choice of controls. "
         "Keep a control that causes sales. Drop one that advertising moves, such as site visits."
     )
+elif history.controls.size:
+    say("The fit without controls did not converge.")
 else:
-    say(
-        "The fit without controls did not converge."
-        if history.controls.size
-        else "There are no controls."
-    )
+    say("There are no controls.")
 
 # %% [markdown]
 # ## Response and carry-over
@@ -245,9 +209,11 @@ run.figure(figure, "carry_over", "How each channel's effect fades with time.")
 # ## Prior against posterior
 #
 # Where a coloured interval fills its grey one, the data have added little. The table gives the
-# priors as 90% ranges. Channels that share the default prior on return also learn from each other.
+# priors as 90% ranges.
 
 # %%
 figure = figures.prior_and_posterior(fitted, roi)
 run.figure(figure, "priors", "Prior and posterior intervals of return, half-life and saturation.")
-show(figures.prior_ranges(fitted))
+show(tables.prior_ranges(fitted))
+tell(text.shared_prior(fitted, roi))
+run.finish()

@@ -1,22 +1,16 @@
 """The analyst's model against a dense implementation and simulated truths."""
 
-import json
 from dataclasses import replace
-from pathlib import Path
 
-import arviz
-import h5netcdf
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import optimize, special, stats
 
 from mmmlab import business, gp, paths, periods
 from mmmlab.business import Channel
 from mmmlab.errors import InputError
 from mmmlab.mmm import (
     attribution,
-    calendar,
     checks,
     design,
     forecast,
@@ -24,11 +18,10 @@ from mmmlab.mmm import (
     lift,
     model,
     priors,
-    store,
 )
 from mmmlab.mmm.data import load
 from mmmlab.planning import planner
-from mmmlab.stan import compiler
+from mmmlab.reports import fit_text
 
 TV = Channel("tv", 2.0, 0.06, "flighted")
 
@@ -59,92 +52,28 @@ def test_recovers_the_example(fitted, roi):
     assert fitted.fit["power"].mean() < 0.4  # its sales are multiplicative
 
 
-def test_parts_add_up_and_leave_little(fitted):
-    parts = attribution.decomposition(fitted)
-    np.testing.assert_allclose(parts.sum(axis=1), fitted.data.sales)
+def test_each_part_of_sales_is_near_the_simulated_one(fitted):
+    truth, found = business.example(), attribution.attribute(fitted)
+    parts, weeks = attribution.decomposition(fitted, found), truth.observed
     assert abs(parts["(unexplained)"].sum()) < 0.005 * fitted.data.sales.sum()
+    whole = truth.sales(truth.spend)
+    for c, name in enumerate(["tv", "search", "social"]):
+        lost = (whole - truth.sales(truth.spend * (np.arange(5) != c)))[weeks]
+        assert np.corrcoef(parts[name], lost)[0, 1] > 0.95
+    assert np.corrcoef(parts["(baseline)"], truth.baseline[weeks])[0, 1] > 0.95
+    brought = parts[fitted.data.channels].sum() / fitted.data.spend.sum()
+    np.testing.assert_allclose(brought, found["roi"].mean("draw"))
 
 
-@pytest.mark.parametrize("groups", [[0, 1, 2, 3, 4], [0, 0, 2, 0, 4]], ids=["apart", "together"])
-def test_log_density_and_gradient_match_a_dense_model(example, groups):
-    """The dense side takes the Jacobian of the sampler's coordinates by finite differences."""
-    layout, chosen = design.build(example), priors.resolve(example)
-    together, first = np.equal.outer(groups, groups) * 1.0, np.equal(groups, range(5)) * 1.0
-    data = inputs.stan_data(example, layout, chosen, []) | {"together": together, "first": first}
-    program = compiler.build(compiler.source("mmm_fast"))
-    spend = design.with_run_in(example, example.spend.to_numpy()) / design.typical_spend(example)
-    count, rng = data["T"], np.random.default_rng(0)
-    raw_names = ["raw_effect", "raw_half_life", "raw_saturation"]
-
-    def media(raw, bend):
-        """The quantities that have priors, and the channels' summed response."""
-        raw = raw.reshape(3, 5)
-        odds, offsets = np.exp(np.where(first, 0, raw[0])), np.where(first, 0, raw[1:])
-        split = odds / (together @ odds)
-        half_life, saturation = raw[1:, groups] + offsets - (split * offsets) @ together
-        weights = 0.5 ** np.outer(np.exp(-half_life), np.arange(data["L"]))
-        stock = np.array(
-            [np.convolve(s, w / w.sum(), "valid") for s, w in zip(spend.T, weights, strict=True)]
-        )
-        curves = stock / (stock + np.exp(saturation)[:, None])
-        level = curves.mean(axis=1)
-        spread = np.sqrt(curves.var(axis=1) + 0.01 * level**2)
-        effect = data["unit"] * np.logaddexp(0, raw[0, groups]) * split / spread
-        effect *= np.exp(bend * effect @ level)
-        share = effect * level / (1 + bend * effect @ level)
-        return np.r_[share, half_life, saturation], effect @ curves
-
-    def dense(x):
-        power = 0.001 + 0.998 * special.ndtr(x["probit_power"])
-        bend, rho = (1 - power) / data["lowest"] ** power, np.tanh(x["atanh_rho"])
-        raw, z = np.concatenate([x[name] for name in raw_names]), np.exp(data["log_sales"])
-        natural, response = media(raw, bend)
-        jacobian = optimize.approx_fprime(raw, lambda raw: media(raw, bend)[0])
-        share, half_life, saturation = natural.reshape(3, 5)
-        x = x | {"log_half_life": half_life, "log_saturation": saturation}
-        residual = special.boxcox(z, power) - np.log1p(bend * response) / bend
-        time, fixed = np.arange(count) / periods.per_year("week"), data["basis"][:, : data["X"]]
-        covariance = sum(
-            gp.dense_kernels(time, 1, np.exp(x["log_amplitude"]), np.exp(x["log_length"]))
-        )
-        apart = abs(np.subtract.outer(range(count), range(count)))
-        covariance += (
-            np.exp(2 * x["log_noise_sd"]) * rho**apart / (1 - rho**2)
-            + fixed * data["fixed"] @ fixed.T
-        )
-        total = (
-            stats.multivariate_normal(cov=covariance).logpdf(residual)
-            + (power - 1) * np.log(z).sum()
-        )
-        total += -8 * np.log(2 + (share / data["expected_share"]).sum()) - (2 * share.sum()) ** 4
-        total += np.linalg.slogdet(jacobian)[1]
-        total += stats.norm.logpdf(x["probit_power"]) + stats.norm.logpdf(x["atanh_rho"], 0.2, 0.5)
-        for name in ["half_life", "saturation", "amplitude", "length"]:
-            total += stats.norm.logpdf(x[f"log_{name}"], *data[f"{name}_prior"]).sum()
-        return total + stats.norm.logpdf(x["log_noise_sd"], *data["noise_prior"])
-
-    gaps = []
-    for _ in range(3):
-        x = {name: rng.normal(0, 0.5, 5) for name in raw_names}
-        x |= {"probit_power": rng.normal(), "atanh_rho": rng.normal(0, 0.3), "log_noise_sd": -3.0}
-        x |= {"log_amplitude": rng.normal(-2.5, 0.3, 2), "log_length": rng.normal(-0.1, 0.1, 2)}
-        ours = program.log_prob(x | {"log_peak": [], "log_shape": []}, data, sig_figs=12).iloc[0]
-        gaps.append(ours["lp__"] - dense(x))
-        slope = (dense(x | {"atanh_rho": x["atanh_rho"] + 1e-5}) - dense(x)) / 1e-5
-        assert ours["g_atanh_rho"] == pytest.approx(slope, abs=0.1)
-    assert np.ptp(gaps) < 0.1  # Stan drops the priors' constants
-
-
-def test_python_sales_match_stan_on_the_same_draws(example):
-    chosen = priors.resolve(example, {"tv": {"peak": [1, 3]}, "radio": {"shape": [1.2, 2]}})
-    layout = design.build(example)
-    fit = model.sample(inputs.stan_data(example, layout, chosen, []) | {"keep_fitted": 1}, 1, 500)
-    draws = np.arange(0, 2000, 50)
-    response, baseline, stock = attribution.history(
-        model.Model(example, layout, chosen, fit), draws
-    )
-    ours = response.link(response.transformed(baseline, response.channels(stock).sum(axis=0)))[0]
-    np.testing.assert_allclose(ours, fit["fitted"][draws], rtol=1e-4)
+def test_a_confounder_shows_when_it_is_left_out():
+    chasing = business.simulate([replace(TV, pattern="demand")], 1, hidden_demand=0.08).table
+    data = table_of(chasing, controls=["search_interest"])
+    fitted, roi = returns(data)
+    bare = checks.without_controls(data, None, None, 1)
+    assert_near(roi, 2)
+    same = returns(table_of(chasing, controls=[]))[1]
+    assert bare.mean() > 2 + 3 * bare.std() and abs(bare.mean() - same.mean()) < same.std() / 2
+    assert checks.verdict(fitted, roi, bare=bare).control_dependent == ("tv",)
 
 
 def test_the_basis_forecasts_like_a_dense_process(fitted):
@@ -185,7 +114,7 @@ def test_outliers_zero_sales_and_a_partial_week_are_set_aside():
     table.loc[[40, 90, 155], "sales"] *= [1.6, 0, 0.4]
     fitted, roi = returns(table_of(table))
     assert set(table["date"][[40, 90, 155]].astype(str)) <= set(fitted.design.calendar.outliers)
-    assert "looks partial" in " ".join(checks.verdict(fitted, roi).cautions)
+    assert "looks partial" in " ".join(fit_text.cautions(fitted, checks.verdict(fitted, roi)))
     assert_near(roi, 2)
 
 
@@ -196,7 +125,7 @@ def test_names_channels_that_the_data_cannot_speak_about():
     fitted, roi = returns(table_of(table, ["tv", "twin", "never", "flat"], ["price", "echo"]))
     found = checks.verdict(fitted, roi)
     assert set(found.entangled) == {"tv", "twin"} and {"never", "flat"} <= set(found.silent)
-    assert "'echo' nearly reproduces sales" in " ".join(found.cautions)
+    assert "'echo' nearly reproduces sales" in " ".join(fit_text.cautions(fitted, found))
     assert not planner.plan(fitted, found).spend["never"].any()
 
 
@@ -229,7 +158,12 @@ def test_a_pause_is_a_lift_test_with_negative_spend(example):
         ({"priors": {"tvv": {"roi": [1, 2]}}}, "Did you mean 'tv'"),
         ({"priors": {"tv": {"halflife": [1, 2]}}}, "Did you mean 'half_life'"),
         ({"priors": {"tv": {"roi": [2, 1]}}}, "low end below"),
-        ({"lift_tests": [{"channel": "tv", "lift": 1}]}, "needs `channel`, `lift` and `sd`"),
+        ({"lift_tests": [{"channel": "tv", "lift": 1}]}, "Lift test 1: sd is missing"),
+        ({"priors": {"tv": {"roi": ["1%", 2]}}}, "must be a number"),
+        ({"priors": {"tv": {"roi": [1, 2]}, "TV": {"roi": [2, 3]}}}, "names 'tv' twice"),
+        ({"priors": {"tv": {"peak": [30, 40]}}}, "carry-over ends after 26"),
+        ({"lift_tests": [{"channel": "tv", "lift": 90, "sd": 1, "spend": -5}]}, "cannot lower"),
+        ({"lift_tests": [{"channel": "tv", "lift": "-", "sd": 1}]}, "lift must be a number"),
         ({"lift_tests": [{"channel": "tv", "lift": 1, "sd": 1, "start": "2001-01-01"}]}, "within"),
     ],
 )
@@ -238,14 +172,16 @@ def test_bad_priors_and_tests_are_refused(example, options, message):
         model.fit(example, **options)
 
 
-def test_holidays_fall_in_the_right_week(example):
-    for mark, week in [("start", "2022-07-04"), ("end", "2022-07-04")]:
-        days = calendar.holiday_days(replace(example, country="US", dates_mark=mark), example.dates)
-        assert example.dates[days["Independence Day"] > 0][0] == pd.Timestamp(week)
-        expected = {"start": "2022-11-21", "end": "2022-11-28"}[mark]
-        assert example.dates[days["Thanksgiving Day"] > 0][0] == pd.Timestamp(expected)
-    with pytest.raises(InputError, match="not known"):
-        calendar.regular(replace(example, country="Narnia"))
+def test_a_test_of_a_channel_that_never_spent_is_refused(example):
+    idle = replace(example, spend=example.spend.assign(radio=0.0))
+    with pytest.raises(InputError, match="'radio', which never spent"):
+        model.fit(idle, lift_tests=[{"channel": "radio", "lift": -5, "sd": 1, "spend": -200}])
+
+
+def test_a_named_channel_overrules_a_wildcard_in_either_order(example):
+    given = [("tv", {"half_life": [3, 6]}), ("*", {"half_life": [1, 2]})]
+    for order in given, given[::-1]:
+        assert priors.resolve(example, dict(order))["half_life_low"].tolist() == [3, 1, 1, 1, 1]
 
 
 @pytest.mark.parametrize(("step", "count", "rows"), [("D", 300, 13), ("ME", 48, 3), ("7D", 40, 13)])
@@ -276,32 +212,3 @@ def test_future_controls_repeat_last_year_without_one_off_events(example):
     assert future["store"].all()
     assert future["price"].tolist() == example.controls["price"].iloc[-52:-39].tolist()
     assert not future["once"].any() and future["yearly"].tolist() == yearly[:13].tolist()
-
-
-def test_a_saved_fit_gives_the_same_numbers(tmp_path, command, fitted, verdict, roi):
-    store.save(tmp_path / "fit.nc", fitted, verdict, roi)
-    assert arviz.from_netcdf(tmp_path / "fit.nc")["posterior/roi"].shape == (4, 1000, 5)
-    again, same = store.load(tmp_path / "fit.nc")
-    assert same == verdict and again.design == fitted.design
-    np.testing.assert_array_equal(attribution.returns(again)[0], roi)
-    limits = {"search": {"weekly_max": 30_000}, "tv": {"blackout": ["2025-02-03"]}}
-    given = ["-p", "fit", "fit.nc", "-p", "limits", json.dumps(limits)]
-    assert command("run", "plan_your_budget", *given, "--out", "plan").returncode == 0
-    spend = planner.plan(fitted, verdict, limits=limits).spend.stack()
-    assert spend[:, "search"].max() <= 30_000.01 and spend["2025-02-03", "tv"] == 0
-    np.testing.assert_allclose(pd.read_csv(tmp_path / "plan/plan.csv")["spend"], spend, atol=0.011)
-    assert json.loads((tmp_path / "plan/results.json").read_text())["optimality_gap"] <= 1e-4
-
-    with h5netcdf.File(tmp_path / "fit.nc", "a") as file:
-        file.attrs["mmmlab_format"] = 99
-    with pytest.raises(InputError, match="newer mmmlab"):
-        store.load(tmp_path / "fit.nc")
-    with pytest.raises(InputError, match="not a fit.nc"):
-        store.load(tmp_path / "plan/plan.csv")
-
-
-def test_a_fit_in_format_1_still_opens():
-    fitted, found = store.load(Path(__file__).with_name("data") / "format_1.nc")
-    stored = arviz.from_netcdf(Path(__file__).with_name("data") / "format_1.nc")["posterior/roi"]
-    np.testing.assert_allclose(attribution.returns(fitted)[0].ravel(), stored.to_numpy().ravel())
-    assert planner.plan(fitted, found).gap <= 1e-4

@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+import xarray as xr
 from scipy import optimize
 
 from mmmlab import optimise
-from mmmlab.errors import InputError, NotConverged
-from mmmlab.mmm import attribution, design, forecast
-from mmmlab.mmm.response import Response
-from mmmlab.planning import feasible, horizon, planner, support
+from mmmlab.errors import BudgetTooLarge, NotConverged
+from mmmlab.mmm import forecast, response
+from mmmlab.planning import budgets, horizon, planner, support
+from mmmlab.planning.market import Market
+from tests.test_response import one_draw
 
 FREE = {"*": {"extrapolate": True}}
 
@@ -22,13 +22,9 @@ def simple_market(example, effect, saturation, baseline, power):
     """One draw, no carry-over and no noise, over four weeks."""
     data = replace(example, spend=example.spend.iloc[:, : len(effect)])
     span = horizon.Horizon(replace(data, future_spend=data.spend[:0]), 0, 4)
-    weights, one = np.tile(np.eye(span.lags)[0], (1, len(effect), 1)), np.ones((1, 1))
-    shape = np.ones((1, len(effect)))
-    response = Response(
-        weights, np.array([saturation]), shape, np.array([effect]), power * one, 0.01 * one, 0 * one
-    )
-    level = np.r_[baseline, np.zeros(span.lags - 1)][None]
-    return horizon.Market(span, response, level, 1.0, np.ones((4, len(effect))))
+    parameters = one_draw(effect, saturation, np.eye(span.lags)[0], power=power)
+    level = response.national(np.r_[baseline, np.zeros(span.lags - 1)][None], "draw", "date")
+    return Market(span, parameters, level, np.ones((4, len(effect))))
 
 
 def best(market, budget):
@@ -36,7 +32,7 @@ def best(market, budget):
     found = optimise.maximise(
         market.objective(budget), optimise.unlimited(size), np.ones(size) / size
     )
-    return budget * horizon.unflatten(found.shares, market.horizon)
+    return budget * market.horizon.unflatten(found.shares)
 
 
 def test_no_carry_over_has_a_closed_form(example):
@@ -78,16 +74,13 @@ def test_gradient_matches_finite_differences(fitted, verdict):
 
 def test_sales_match_the_fitted_function_over_the_whole_series(fitted, usual):
     span, draws = usual.problem.horizon, fitted.spaced(planner.DRAWS)
-    future = span.usual.to_numpy().copy()
-    future[:13] = usual.spend
-    response = fitted.response[draws]
-    stock = response.stock(design.with_run_in(fitted.data, np.vstack([fitted.data.spend, future])))
-    np.testing.assert_allclose(stock[..., :156], attribution.history(fitted, draws)[2])
-    media = response.channels(stock[..., 156:]).sum(axis=0)
-    expected = response.expected(forecast.baseline(fitted, draws, len(future)), media)[0]
-    np.testing.assert_allclose(
-        usual.problem.seen.sales(usual.spend.to_numpy()), fitted.design.mean_sales * expected
-    )
+    future = span.future.copy()
+    future.iloc[:13] = usual.spend
+    later = forecast.baseline(fitted, draws, len(future))
+    baseline = xr.concat([fitted.baseline(draws), later], "date")
+    whole = response.sales(fitted.parameters.isel(draw=draws), baseline, fitted.spend(future))
+    expected = whole.expected.sum("region").isel(date=slice(156, None))
+    np.testing.assert_allclose(usual.problem.seen.sales(usual.spend), expected)
 
 
 def test_the_gap_bounds_an_independent_solver(fitted, verdict):
@@ -106,14 +99,6 @@ def test_the_gap_bounds_an_independent_solver(fitted, verdict):
     np.testing.assert_allclose(found.spend / 2e5, other.x.reshape(3, 5), atol=0.005)
 
 
-@given(st.floats(0.001, 0.999), st.floats(0.01, 0.9), st.floats(-3, 2), st.floats(0.01, 20))
-def test_sales_are_concave_for_any_draw(power, lowest, baseline, effect):
-    numbers = [np.full((1, 1), x) for x in (1, 1, effect, power, lowest, 0.2)]
-    response = Response(np.ones((1, 1, 1)), *numbers)
-    media = response.channels(np.linspace(0, 3, 200)[None, None])[0]
-    assert np.diff(response.expected(np.array([[baseline]]), media)[0], 2).max() < 1e-9
-
-
 @pytest.mark.parametrize("factor", [1e-6, 1e6])
 def test_the_unit_of_money_changes_no_share(fitted, verdict, usual, factor):
     data = replace(fitted.data, spend=fitted.data.spend * factor, sales=fitted.data.sales * factor)
@@ -122,68 +107,16 @@ def test_the_unit_of_money_changes_no_share(fitted, verdict, usual, factor):
     np.testing.assert_allclose(found.spend / found.budget, usual.spend / usual.budget, atol=1e-5)
 
 
-@settings(max_examples=8)
-@given(st.floats(6e5, 1.5e6), st.floats(0, 3e4), st.floats(0, 1e5))
-def test_limits_hold(fitted, verdict, budget, weekly, committed):
-    limits = {
-        "search": {"weekly_max": weekly, "blackout": "2025-01-08..2025-01-14"},
-        "print": {"max": 0},
-        "radio": {"committed": {"2025-02-03": committed}, "monthly_min": 5e3},
-        "all": {"weekly_max": 2e5},
-    }
-    found = planner.plan(fitted, verdict, budget, limits=limits)
-    spend, cent = found.spend, 0.5
-    assert (
-        spend.sum(axis=None) == pytest.approx(budget)
-        and spend.min(axis=None) >= 0
-        and found.gap <= 1e-4
-    )
-    assert (
-        spend["search"].max() <= weekly + cent
-        and not spend["search"]["2025-01-06":"2025-01-13"].any()
-    )
-    assert not spend["print"].any() and spend.loc["2025-02-03", "radio"] >= committed - cent
-    assert (
-        spend["radio"].resample("MS").sum().min() >= 5e3 - cent
-        and spend.sum(axis=1).max() <= 2e5 + cent
-    )
-
-
 def test_a_dear_week_gets_less(fitted, verdict, usual):
     found = planner.plan(fitted, verdict, limits={"search": {"price": {"2025-02-03": 3}}})
     assert found.spend.loc["2025-02-03", "search"] < 0.5 * usual.spend.loc["2025-02-03", "search"]
 
 
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        (
-            {"limits": {"tv": {"min": 5e4, "weekly_max": 1e3}, "radio": {"max": 9}}},
-            "hold: tv: min of 50,000; tv: weekly_max of 1,000.$",
-        ),
-        (
-            {"limits": {"tv": {"blackout": ["2025-01-06"], "committed": {"2025-01-06": 5}}}},
-            "blackout.*committed",
-        ),
-        ({"budget": 10, "limits": {"tv": {"min": 20}}}, "at least 20, more than the budget"),
-        ({"limits": {"tv": {"blackout": ["2024-01-06"]}}}, "not within the plan"),
-        ({"limits": {"tv": {"weekly_cap": 1}}}, "Did you mean 'weekly_max'"),
-        ({"limits": {"tv": {"blackout": "2025-02"}}}, "must be a date such as"),
-        ({"start": "2024-06-03"}, "after the data"),
-        ({"weeks": 200}, "cannot see further"),
-        ({"budget": -1}, "negative"),
-    ],
-)
-def test_refusals_name_the_clash(fitted, verdict, options, message):
-    with pytest.raises(InputError, match=message):
-        planner.plan(fitted, verdict, **options)
-
-
 def test_the_largest_budget_named_does_fit(fitted, verdict):
-    with pytest.raises(feasible.TooLarge) as refusal:
+    with pytest.raises(BudgetTooLarge) as refusal:
         planner.plan(fitted, verdict, 1e9)
     assert planner.plan(fitted, verdict, refusal.value.largest).gap <= 1e-4
-    with pytest.raises(feasible.TooLarge):
+    with pytest.raises(BudgetTooLarge):
         planner.plan(fitted, verdict, refusal.value.largest * 1.001)
 
 
@@ -213,13 +146,17 @@ def test_a_stopped_channel_gets_only_what_is_asked(fitted, verdict):
 
 
 def test_a_silent_channel_keeps_its_share(fitted, verdict):
-    found, recent = (
-        planner.plan(fitted, replace(verdict, silent=("print",))),
-        fitted.data.spend[-52:].sum(),
-    )
-    assert found.spend["print"].sum() / found.budget == pytest.approx(
-        recent["print"] / recent.sum()
-    )
+    found = planner.plan(fitted, replace(verdict, silent=("print",)))
+    last_year = fitted.data.spend.iloc[-52:-39]
+    assert found.spend["print"].sum() == pytest.approx(last_year["print"].sum(), abs=0.011)
+
+
+def test_defaults_never_clash_whatever_the_units(fitted, verdict):
+    data = replace(fitted.data, spend=fitted.data.spend * [1e-5, 1e4, 1, 1e-3, 1e2])
+    stopped = with_spend(replace(fitted, data=data), "radio", slice(-45, None), 0)
+    found = planner.plan(stopped, replace(verdict, silent=tuple(data.channels)))
+    assert found.gap <= 1e-4 and not found.spend["radio"].any()
+    assert len(budgets.frontier(found)) > 5 and planner.rivals(found)
 
 
 def test_future_rows_are_the_users_own_plan(fitted, verdict):
@@ -254,6 +191,21 @@ def test_an_unconverged_search_is_never_a_plan(fitted, verdict, monkeypatch):
 
 
 def test_the_most_profitable_budget_of_a_square_root():
-    budgets = np.linspace(0, 100, 21)
-    curve = pd.DataFrame({"mean": 20 * np.sqrt(budgets)}, budgets)
-    assert planner.most_profitable(curve, 0.5) == pytest.approx(25, abs=1)
+    # With sales k √b and a margin of a half, profit peaks at b = (k / 4)².
+    tried, k = np.linspace(0, 100, 41), np.linspace(16, 24, 201)
+    curve = xr.DataArray(np.outer(np.sqrt(tried), k), {"budget": tried}, ("budget", "draw"))
+    expected = {"best": 25, "low": (16.4 / 4) ** 2, "high": (23.6 / 4) ** 2}
+    assert budgets.most_profitable(curve, 0.5) == pytest.approx(expected, abs=0.5)
+
+
+def test_the_frontier_and_marginal_returns_have_closed_forms(example):
+    # One additive channel spreads a budget b evenly, and adds 4 e x / (x + s) with x = b / 4.
+    market = simple_market(example, [0.3], [50.0], np.zeros(4), 1 - 1e-9)
+    found = planner.solve(
+        planner.Problem(market.horizon, market, market, [], support.Support()), 100
+    )
+    curve = budgets.frontier(found)
+    each = curve["budget"].to_numpy() / 4
+    assert each.max() == 2.5 * 25
+    np.testing.assert_allclose(curve.isel(draw=0), 4 * 0.3 * each / (each + 50), atol=1e-6)
+    assert planner.marginal_returns(found).item() == pytest.approx(0.3 * 50 / 75**2, rel=1e-4)

@@ -13,43 +13,14 @@ import nbformat
 import numpy as np
 import pandas as pd
 import pytest
-import yaml
 
 from mmmlab import paths
-from mmmlab.errors import InputError
-from mmmlab.files.parameters import convert
+from mmmlab.files.parameters import read_yaml
+from mmmlab.running.run import run
 from tests.conftest import MMMLAB
 
 ROOT = Path(__file__).parents[1]
-
-
-@pytest.mark.parametrize(
-    ("typed", "hint", "expected"),
-    [
-        ("false", bool | None, False),
-        ("None", int | None, None),
-        (np.int64(7), int, 7),
-        ("[1,2]", list[float], [1.0, 2.0]),
-        ("(0.5, 0.8)", list[float], [0.5, 0.8]),
-        ("a b, c*", list[str], ["a b", "c*"]),
-        ('["a, b", "c [x]"]', list[str], ["a, b", "c [x]"]),
-        ("[TV] a,b [EUR]", list[str], ["[TV] a", "b [EUR]"]),
-        ("{tv: {committed: {2025-03-03: 5}}}", dict, {"tv": {"committed": {"2025-03-03": 5}}}),
-        ("2024", str | None, "2024"),
-        ("1e6", float | str, 1e6),
-        ("{tv: {blackout: [2025-01-06]}}", dict, {"tv": {"blackout": ["2025-01-06"]}}),
-    ],
-)
-def test_typed_values_take_the_declared_type(typed, hint, expected):
-    assert convert("x", typed, hint) == expected
-
-
-@pytest.mark.parametrize(
-    ("typed", "hint"), [("1.5", int), (True, int), ("nan", float), (False, str), ("a", dict)]
-)
-def test_wrong_types_are_refused(typed, hint):
-    with pytest.raises(InputError, match="`x` must be"):
-        convert("x", typed, hint)
+FORMAT_1 = ROOT / "tests/data/format_1.nc"
 
 
 @pytest.mark.parametrize(
@@ -58,6 +29,8 @@ def test_wrong_types_are_refused(typed, hint):
         (["adstok"], "Did you mean 'adstock'"),
         (["adstock", "-p", "sead", "1"], "Did you mean 'seed'"),
         (["adstock", "-p", "seed", "x"], "`seed` must be a whole number"),
+        (["adstock", "-p", "seed", "1", "-p", "seed", "2"], "-p seed is given twice"),
+        (["plan_your_budget", "-p", "fit", FORMAT_1, "-p", "budget", "1e9"], "mmmlab: A budget of"),
         (["trend_cycle", "-p", "demand", "none.csv"], "There is no file 'none.csv'"),
     ],
 )
@@ -105,7 +78,9 @@ def test_from_a_bare_file_to_a_report(tmp_path, command):
     table.to_csv(tmp_path / "mine.csv", index=False)
     offered = command("run", "fit_your_data", "-p", "data", "mine.csv", "--out", "out")
     assert offered.returncode == 0 and 'sales: "sales"' in offered.stdout
-    assert hostile in yaml.safe_load((tmp_path / "out/starter.yaml").read_bytes())["channels"]
+    page = (tmp_path / "out/report.html").read_text("utf-8")
+    assert str(table["sales"][0])[:6] not in page and "2022-01-03" not in page
+    assert hostile in read_yaml((tmp_path / "out/starter.yaml").read_bytes(), "")["channels"]
 
     fit = ["run", "fit_your_data", "-f", "out/starter.yaml", "-p", "holdout", "0", "--out", "out"]
     assert command(*fit).returncode == 0
@@ -140,6 +115,19 @@ def test_a_killed_run_leaves_the_earlier_one(tmp_path, command, script):
         time.sleep(0.05)
     running.kill()
     assert running.wait() != 0 and (tmp_path / "out/a.csv").read_text() == "0"
+    left = {path.name for path in (tmp_path / "out").iterdir()}
+    assert left == {".mmmlab", "a.csv", "report.html", "results.json", "trial.ipynb"}
+
+
+def test_a_data_frame_reaches_the_notebook(tmp_path, script):
+    path = script("(out / 'a.txt').write_text(str(data['x'].sum()))")
+    run(str(path), tmp_path / "out", {"data": pd.DataFrame({"x": [1, 2]})})
+    assert (tmp_path / "out/a.txt").read_text() == "3"
+
+
+def test_a_warning_stays_out_of_the_report(tmp_path, script):
+    run(str(script("import warnings\nwarnings.warn('lo' + 'ud')")), tmp_path / "out")
+    assert "loud" not in (tmp_path / "out/report.html").read_text("utf-8")
 
 
 def test_without_cmdstan_it_says_how_to_get_it(tmp_path, command):

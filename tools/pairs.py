@@ -50,10 +50,13 @@ def build(script: Path) -> None:
     writing.write_text(notebook, nbformat.writes(executed) + "\n")
     # JupyterLab will not open a pair whose .ipynb is the newer file.
     os.utime(notebook, ns=(script.stat().st_atime_ns, script.stat().st_mtime_ns))
-    for folder in Path("build/figures", name), Path("figures", name):
-        shutil.rmtree(folder, ignore_errors=True)
-        if (out / "figures").exists():
-            shutil.copytree(out / "figures", folder)
+    built, committed = Path("build/figures", name), Path("figures", name)
+    for earlier in built.glob("*.png"):  # any other file in figures/ is not ours to remove
+        (committed / earlier.name).unlink(missing_ok=True)
+    shutil.rmtree(built, ignore_errors=True)
+    if (out / "figures").exists():
+        for folder in built, committed:
+            shutil.copytree(out / "figures", folder, dirs_exist_ok=True)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from scipy.signal import lfilter
 
 from mmmlab import carryover, cobb_douglas, demands, gp, paths, periods, stan
 from mmmlab.mmm import data as tables
-from mmmlab.mmm import design, inputs, model, priors, response
+from mmmlab.mmm import design, inputs, model, prior_draws, priors, response
 from mmmlab.mmm.calendar import Calendar
 from mmmlab.ranks import RANKS
 
@@ -90,21 +90,6 @@ def trend_cycle(seed: int, weeks: int = 156) -> Trial:
     }
 
 
-def _prior_draw(rng: np.random.Generator, fixed: dict) -> dict:
-    """The parameters of stan/mmm.stan, from the priors in its data block."""
-    while True:
-        power = rng.uniform(fixed["min_power"], 0.999)
-        typical = 2 / rng.gamma(3)
-        share = fixed["expected_share"] * rng.exponential(typical, fixed["C"])
-        bend = (1 - power) / fixed["lowest"] ** power
-        if bend * share.sum() < 1 and rng.random() < np.exp(-((share.sum() / 0.5) ** 4)):
-            break
-    kinds = {"log_half_life": "half_life", "log_saturation": "saturation", "log_noise_sd": "noise"}
-    kinds |= {"log_amplitude": "amplitude", "log_length": "length"}
-    drawn = {name: rng.normal(*fixed[f"{kind}_prior"]) for name, kind in kinds.items()}
-    return drawn | {"power": power, "share": share, "rho": np.tanh(rng.normal(0.2, 0.5))}
-
-
 def mmm(seed: int, weeks: int = 104) -> Trial:
     """The model of `fit_your_data`, with every scale and the calendar fixed in advance."""
     rng, channels = np.random.default_rng([seed, 3]), ["tv", "search"]
@@ -112,33 +97,32 @@ def mmm(seed: int, weeks: int = 104) -> Trial:
         weeks
     )
     layout = replace(design.build(data), calendar=Calendar())
-    fixed = inputs.stan_data(data, layout, priors.resolve(data), [])
+    beliefs = priors.resolve(data)
+    fixed = inputs.stan_data(data, layout, beliefs, [])
     fixed["fixed"] = np.full(fixed["X"], 0.05**2)
-    spend = design.with_run_in(data, data.spend.to_numpy()) / design.typical_spend(data)
 
-    def transformed(x: dict, baseline: np.ndarray) -> np.ndarray:
-        power, ones = x["power"][:, None], np.ones_like(x["share"])
-        weights = response.lag_weights(fixed["L"], np.exp(x["log_half_life"]))
-        lowest = np.full_like(power, layout.lowest)
-        media = response.Response(
-            weights, np.exp(x["log_saturation"]), ones, ones, power, lowest, 0 * power
+    def transformed(draws: dict, baselines: np.ndarray) -> np.ndarray:
+        """Box-Cox sales without noise, for each of some draws."""
+        chain = {name: x[None] for name, x in draws.items()}
+        held = model.Model(
+            data, layout, beliefs, stan.Fit(chain, np.zeros((1, len(baselines))), (), ())
         )
-        each = media.channels(media.stock(spend))
-        size = x["share"] / (1 - media.bend * x["share"].sum(axis=1, keepdims=True))
-        return media.transformed(
-            baseline, np.einsum("dc,cdt->dt", size / each.mean(axis=2).T, each)
+        sales = response.sales(
+            held.parameters, response.national(baselines, "draw", "date"), held.spend()
         )
+        return sales.transformed.isel(region=0).to_numpy()
 
     powered = np.zeros(1)
     while powered.min() <= 0:  # refusing impossible data leaves every posterior as it was
-        truth = _prior_draw(rng, fixed)
+        drawn = prior_draws.draw(rng, fixed, 1)
+        truth = {name: x[0] for name, x in drawn.items() if x.size}
         time = np.arange(weeks) / periods.per_year("week")
         kernels = gp.dense_kernels(
             time, 1, np.exp(truth["log_amplitude"]), np.exp(truth["log_length"])
         )
-        baseline = fixed["basis"][:, : fixed["X"]] @ rng.normal(0, 0.05, fixed["X"])
+        baseline = fixed["basis"][:, : fixed["X"]] @ truth["weights"][: fixed["X"]]
         baseline += gp.draw(rng, np.add(*kernels))
-        centre = transformed({name: np.array([x]) for name, x in truth.items()}, baseline)[0]
+        centre = transformed(drawn, baseline[None])[0]
         noise = np.exp(truth["log_noise_sd"]) * _lingering(rng, weeks, truth["rho"])
         powered = 1 + truth["power"] * (centre + noise)
     log_sales = np.log(powered) / truth["power"]
@@ -146,7 +130,7 @@ def mmm(seed: int, weeks: int = 104) -> Trial:
 
     x = _with_truth(fit, truth)
     power, rho, sd = x["power"][:, None], x["rho"][:, None], np.exp(x["log_noise_sd"])[:, None]
-    baselines = np.vstack([_thin(fit, "weights") @ fixed["basis"].T, baseline])
+    baselines = np.vstack([x["weights"][:-1] @ fixed["basis"].T, baseline])
     residual = np.expm1(power * log_sales) / power - transformed(x, baselines)
     shocks = np.hstack(
         [residual[:, :1] * np.sqrt(1 - rho**2), residual[:, 1:] - rho * residual[:, :-1]]

@@ -37,6 +37,17 @@ def say(markdown: str) -> None:
     display(Markdown(markdown))
 
 
+def tell(*sentences: str) -> None:
+    """Show plain sentences, which may hold a user's text, as a paragraph."""
+    say(plain(" ".join(sentences)))
+
+
+def warn(lines: Sequence[str]) -> None:
+    """Show plain sentences that the reader must not miss."""
+    for line in lines:
+        say(f"> **Warning.** {plain(line)}")
+
+
 def bullets(lines: Sequence[str]) -> None:
     """Show plain sentences, which may hold a user's text, as a list."""
     if lines:

@@ -69,4 +69,6 @@ def regular(data: Data) -> Calendar:
     """The part of the calendar that does not depend on sales."""
     if data.country is None:
         return Calendar()
-    return Calendar(distinct(data, holiday_dates.special(data.country, years(data), data.frequency)))
+    return Calendar(
+        distinct(data, holiday_dates.special(data.country, years(data), data.frequency))
+    )

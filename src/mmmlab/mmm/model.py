@@ -54,7 +54,12 @@ class Model:
         weeks = periods.DAYS[self.data.frequency] / 7
         half_life, saturation, peak, shape = (
             np.exp(self._by_channel(f"log_{kind}", self.uses(kind), absent))
-            for kind, absent in [("half_life", 0), ("saturation", 0), ("peak", np.nan), ("shape", 0)]
+            for kind, absent in [
+                ("half_life", 0),
+                ("saturation", 0),
+                ("peak", np.nan),
+                ("shape", 0),
+            ]
         )
         weights = response.lag_weights(design.lags(self.data.frequency), half_life, peak)
         each, rho = ("draw", "channel"), self.fit["rho"]

@@ -53,7 +53,8 @@ class Sales:
             _plain(parameters[name]) for name in ["effect", "saturation", "shape"]
         )
         self._power, self._noise_sd, lowest, self._mean_sales = (
-            _plain(parameters[name], TOTAL) for name in ["power", "noise_sd", "lowest", "mean_sales"]
+            _plain(parameters[name], TOTAL)
+            for name in ["power", "noise_sd", "lowest", "mean_sales"]
         )
         self._floor = lowest**self._power
         self._bend = (1 - self._power) / self._floor
@@ -96,7 +97,9 @@ class Sales:
         """The derivative of each channel's response in its carried-over spend."""
         top = self._effect / self._saturation
         if self._is_shaped:  # a shape under 1 has an infinite slope at zero
-            top = top * self._shape * (self._stock / self._saturation).clip(1e-9) ** (self._shape - 1)
+            top = (
+                top * self._shape * (self._stock / self._saturation).clip(1e-9) ** (self._shape - 1)
+            )
         return top / (1 + self._ratio) ** 2
 
     @property

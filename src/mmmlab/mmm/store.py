@@ -1,71 +1,218 @@
-"""`fit.nc`: a fitted model in ArviZ's layout, with all that planning needs."""
+"""`fit.nc`: a fitted model as an ArviZ result, with all that planning needs."""
 
-import json
-from dataclasses import asdict
+import contextlib
+import math
+from dataclasses import replace
 from pathlib import Path
 
+import h5netcdf
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from mmmlab import gp, stan
-from mmmlab.errors import InputError, NotConverged
+from mmmlab.errors import InputError
 from mmmlab.files import writing
+from mmmlab.mmm import forecast, layout, migrations, predictive, priors
 from mmmlab.mmm.calendar import Calendar
 from mmmlab.mmm.checks import Verdict
 from mmmlab.mmm.data import Data
 from mmmlab.mmm.design import Design
 from mmmlab.mmm.model import Model
 
-FORMAT = 1
+PRIOR_DRAWS = 500
+# The groups with a value for every draw and period are thinned to about so many values, but to no
+# fewer draws than leave-one-out needs.
+MAX_VALUES, MIN_DRAWS = 1_000_000, 1000
+SAMPLE = ("chain", "draw")
+CHANNEL_DIMS = {"peak": "delayed_channel", "shape": "shaped_channel"}
 
 
-def save(path: str | Path, model: Model, verdict: Verdict, roi: np.ndarray) -> None:
+def _header(model: Model, verdict: Verdict) -> layout.Header:
+    data, design = model.data, model.design
+    ranges = {kind: model.priors[[f"{kind}_low", f"{kind}_high"]] for kind in priors.KINDS}
+    return layout.Header(
+        data_file=data.file,
+        sales_column=str(data.sales.name),
+        frequency=data.frequency,
+        dates_mark=data.dates_mark,
+        value=data.value,
+        country=data.country,
+        notes=data.notes,
+        holidays=design.calendar.holidays,
+        yearly_peaks=design.calendar.peaks,
+        set_aside=design.calendar.outliers,
+        mean_sales=design.mean_sales,
+        lowest=design.lowest,
+        additive=design.additive,
+        horizon=design.horizon,
+        trend_length=design.trend_length,
+        trend_centre=design.basis.centre,
+        trend_boundary=design.basis.boundary,
+        trend_functions=design.basis.functions,
+        harmonics=design.basis.harmonics,
+        prior_ranges={
+            kind: [None if np.isnan(low) else (low, high) for low, high in ends.to_numpy()]
+            for kind, ends in ranges.items()
+        },
+        shared_roi_prior=model.priors["pooled"].tolist(),
+        sampled=model.fit.sampled,
+        counted=model.fit.counted,
+        min_tail_ess=model.fit.min_tail_ess,
+        media_share=verdict.media_share,
+        silent=verdict.silent,
+        pairs=verdict.pairs,
+        holdout_error=verdict.holdout_error,
+        naive_error=verdict.naive_error,
+        coverage=verdict.coverage,
+        control_dependent=verdict.control_dependent,
+    )
+
+
+def _in_business_terms(model: Model, roi: np.ndarray) -> xr.Dataset:
+    """Each kind of parameter, for the channels that have it."""
+    found, chains = model.parameters, model.fit.diverging.shape
+    group = xr.Dataset(coords=dict(zip(SAMPLE, map(np.arange, chains), strict=True)))
+    for kind in priors.KINDS:
+        if (used := model.uses(kind)).any():
+            values, dim = roi if kind == "roi" else found[kind], CHANNEL_DIMS.get(kind, "channel")
+            group[kind] = (*SAMPLE, dim), np.asarray(values)[:, used].reshape(*chains, -1)
+            group[dim] = list(model.priors.index[used])
+    for name in ["power", "autocorrelation", "noise_sd"]:
+        group[name] = SAMPLE, found[name].to_numpy().reshape(chains)
+    return group
+
+
+def _by_date(model: Model, values: xr.DataArray, kept: np.ndarray) -> xr.Dataset:
+    """A group for sales, from the draws `kept` (chain × draw) in single precision."""
+    cells = values.transpose("draw", "date").to_numpy().reshape(*kept.shape, -1)
+    labels = {"chain": np.arange(len(kept)), "draw": kept[0], "date": model.data.dates}
+    return xr.Dataset({"sales": ((*SAMPLE, "date"), cells.astype(np.float32))}, labels)
+
+
+def _groups(model: Model, roi: np.ndarray) -> dict[str, xr.Dataset]:
     data, fit = model.data, model.fit
-    if fit.problems:
-        raise NotConverged(f"The fit has not converged: {'; '.join(fit.problems)}.")
-    sample = {"chain": np.arange(len(fit.diverging)), "draw": np.arange(fit.diverging.shape[1])}
-    posterior = {n: ([*sample, f"{n}_index"][: x.ndim], x) for n, x in fit.draws.items()}
-    readable = {
-        "roi": roi,
-        **{name: model.per_channel(name) for name in ["half_life", "saturation"]},
-    }
-    for name, values in readable.items():
-        posterior[name] = [*sample, "channel"], values.reshape(*fit.diverging.shape, -1)
     spend = pd.concat([data.spend, data.future_spend])
     controls = pd.concat([data.controls, data.future_controls]).reindex(spend.index)
     inputs = {"spend": (["date", "channel"], spend), "controls": (["date", "control"], controls)}
     labels = {"date": spend.index, "channel": data.channels, "control": list(controls.columns)}
-    settings = {
-        "sales": data.sales.name,
-        "data": {
-            n: getattr(data, n) for n in ["frequency", "dates_mark", "value", "country", "notes"]
-        },
-        "design": asdict(model.design),
-        "priors": model.priors.to_dict("list"),
-        "verdict": asdict(verdict),
-        "fit": {"sampled": fit.sampled, "counted": fit.counted, "variables": list(fit.draws)},
-    }
+    posterior = _in_business_terms(model, roi)
+    sample = {dim: posterior[dim] for dim in SAMPLE}
+    raw = {name: ([*SAMPLE, f"{name}_index"][: x.ndim], x) for name, x in fit.draws.items()}
+    stats = {name: (SAMPLE, x) for name, x in {"diverging": fit.diverging, **fit.stats}.items()}
+    step = math.ceil(fit.diverging.size / max(MIN_DRAWS, MAX_VALUES / len(data.sales)))
+    kept = np.arange(fit.diverging.size).reshape(fit.diverging.shape)[:, ::step]
     groups = {
-        "/": xr.Dataset(attrs={"mmmlab_format": FORMAT, "mmmlab": json.dumps(settings)}),
-        "posterior": xr.Dataset(posterior, sample | {"channel": data.channels}),
-        "sample_stats": xr.Dataset({"diverging": (list(sample), fit.diverging)}, sample),
+        "posterior": posterior,
+        "sampler": xr.Dataset(raw, sample),
+        "sample_stats": xr.Dataset(stats, sample),
+        "log_likelihood": _by_date(model, predictive.log_likelihood(model, kept.ravel()), kept),
+        "posterior_predictive": _by_date(model, forecast.replicate(model, kept.ravel()), kept),
         "observed_data": xr.Dataset(
             {"sales": ("date", data.sales.to_numpy())}, {"date": data.dates}
         ),
         "constant_data": xr.Dataset(inputs, labels),
     }
+    with contextlib.suppress(InputError):  # a prior that only impossible sales could meet
+        before, prior_roi = predictive.prior(model, PRIOR_DRAWS)
+        every = np.arange(PRIOR_DRAWS)
+        groups["prior"] = _in_business_terms(before, prior_roi)
+        with np.errstate(over="ignore"):  # the prior's far tail passes single precision
+            groups["prior_predictive"] = _by_date(
+                before, forecast.replicate(before, every), every[None]
+            )
+    return groups
+
+
+def _is_a_fit(path: Path) -> bool:
+    with contextlib.suppress(OSError, ValueError), h5netcdf.File(path) as file:
+        return "mmmlab_format" in file.attrs
+    return False
+
+
+def save(path: str | Path, model: Model, verdict: Verdict, roi: np.ndarray) -> None:
+    model.fit.require()
+    if Path(path).exists() and not _is_a_fit(Path(path)):
+        raise InputError(f"'{path}' is not a fit that mmmlab wrote, so it is not replaced.")
+    tree = xr.DataTree.from_dict(_groups(model, roi))
+    header = _header(model, verdict).model_dump_json()
+    tree.attrs = {"mmmlab_format": layout.FORMAT, "mmmlab": header}
+    tree.attrs["mmmlab_checksum"] = layout.checksum(header, tree)
     with writing.replacing(Path(path)) as partial:
-        xr.DataTree.from_dict(groups).to_netcdf(partial, engine="h5netcdf")
+        tree.to_netcdf(partial, engine="h5netcdf")
 
 
-def _frozen(values: dict) -> dict:
-    """JSON's lists as the tuples that they were."""
+def _data(header: layout.Header, tree: xr.DataTree) -> Data:
+    sales = tree["observed_data/sales"].to_series().rename(header.sales_column)
+    spend, controls = (
+        pd.DataFrame(tree[f"constant_data/{name}"].to_pandas()) for name in ["spend", "controls"]
+    )
+    past = len(sales)
+    return Data(
+        sales=sales,
+        spend=spend.iloc[:past],
+        controls=controls.iloc[:past],
+        future_spend=spend.iloc[past:],
+        future_controls=controls.iloc[past:],
+        frequency=header.frequency,
+        dates_mark=header.dates_mark,
+        value=header.value,
+        country=header.country,
+        notes=header.notes,
+        file=header.data_file,
+    )
 
-    def freeze(value: object) -> object:
-        return tuple(map(freeze, value)) if isinstance(value, list) else value
 
-    return {name: freeze(value) for name, value in values.items()}
+def _restore(header: layout.Header, tree: xr.DataTree) -> tuple[Model, Verdict]:
+    data = _data(header, tree)
+    design = Design(
+        calendar=Calendar(header.holidays, header.yearly_peaks, header.set_aside),
+        basis=gp.Basis(
+            header.trend_centre,
+            header.trend_boundary,
+            header.trend_functions,
+            1.0,
+            header.harmonics,
+        ),
+        trend_length=header.trend_length,
+        horizon=header.horizon,
+        mean_sales=header.mean_sales,
+        lowest=header.lowest,
+        additive=header.additive,
+    )
+    beliefs = pd.DataFrame(index=pd.Index(data.channels, name="channel"))
+    for kind, ranges in header.prior_ranges.items():
+        beliefs[[f"{kind}_low", f"{kind}_high"]] = [ends or (np.nan, np.nan) for ends in ranges]
+    beliefs["pooled"] = header.shared_roi_prior
+    draws, stats = (
+        {str(name): x.to_numpy() for name, x in tree[group].data_vars.items()}
+        for group in ["sampler", "sample_stats"]
+    )
+    fit = stan.Fit(draws, stats.pop("diverging"), header.sampled, header.counted)
+    verdict = Verdict(
+        problems=(),  # or it would not have been saved
+        media_share=header.media_share,
+        silent=header.silent,
+        pairs=header.pairs,
+        holdout_error=header.holdout_error,
+        naive_error=header.naive_error,
+        coverage=header.coverage,
+        control_dependent=header.control_dependent,
+    )
+    fit = replace(fit, stats=stats, min_tail_ess=header.min_tail_ess)
+    return Model(data, design, beliefs, fit), verdict
+
+
+def _read(path: str | Path) -> tuple[Model, Verdict]:
+    tree = xr.load_datatree(path, engine="h5netcdf")
+    version, text = tree.attrs["mmmlab_format"], tree.attrs["mmmlab"]
+    if version > layout.FORMAT:
+        raise InputError(f"'{path}' has format {version}, from a newer mmmlab. Upgrade to open it.")
+    if version == 1:
+        return migrations.from_format_1(tree, _restore)
+    if tree.attrs["mmmlab_checksum"] != layout.checksum(text, tree):
+        raise ValueError("The checksum differs.")
+    return _restore(layout.Header.model_validate_json(text), tree)
 
 
 def load(path: str | Path) -> tuple[Model, Verdict]:
@@ -74,26 +221,8 @@ def load(path: str | Path) -> tuple[Model, Verdict]:
             f"There is no file '{path}'. `fit` is the fit.nc that fit_your_data wrote."
         )
     try:
-        tree = xr.load_datatree(path, engine="h5netcdf")
-        version, settings = tree.attrs["mmmlab_format"], json.loads(tree.attrs["mmmlab"])
-    except (OSError, ValueError, KeyError):
-        raise InputError(f"'{path}' is damaged, or is not a fit.nc from fit_your_data.") from None
-    if version > FORMAT:
-        raise InputError(f"'{path}' has format {version}, from a newer mmmlab. Upgrade to open it.")
-    sales = tree["observed_data/sales"].to_series().rename(settings["sales"])
-    spend, controls = (tree[f"constant_data/{name}"].to_pandas() for name in ["spend", "controls"])
-    assert isinstance(spend, pd.DataFrame) and isinstance(controls, pd.DataFrame)
-    past = len(sales)
-    tables = spend.iloc[:past], controls.iloc[:past], spend.iloc[past:], controls.iloc[past:]
-    data = Data(sales, *tables, **_frozen(settings["data"]))
-    layout = settings["design"]
-    layout |= {
-        "calendar": Calendar(**_frozen(layout["calendar"])),
-        "basis": gp.Basis(**layout["basis"]),
-    }
-    draws = {
-        name: tree[f"posterior/{name}"].to_numpy() for name in settings["fit"].pop("variables")
-    }
-    fit = stan.Fit(draws, tree["sample_stats/diverging"].to_numpy(), **_frozen(settings["fit"]))
-    priors = pd.DataFrame(settings["priors"], pd.Index(data.channels, name="channel"))
-    return Model(data, Design(**layout), priors, fit), Verdict(**_frozen(settings["verdict"]))
+        return _read(path)
+    except InputError:
+        raise
+    except Exception as error:  # damage can show as any error of the readers beneath
+        raise InputError(f"'{path}' is damaged, or is not a fit.nc from fit_your_data.") from error

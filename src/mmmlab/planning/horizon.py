@@ -47,7 +47,9 @@ class Horizon:
 
     @property
     def dates(self) -> pd.DatetimeIndex:
-        return pd.DatetimeIndex(self.future.index[self.gap :: self.width][: self.steps], name="date")
+        return pd.DatetimeIndex(
+            self.future.index[self.gap :: self.width][: self.steps], name="date"
+        )
 
     def bounds(self) -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:
         first, last = self.data.bounds(self.dates)
@@ -61,7 +63,9 @@ class Horizon:
             return steps, np.ones(len(steps))
         reach = pd.Timedelta(weeks=5)  # past both ends of any month
         weeks = pd.date_range(self.dates[0] - reach, self.dates[-1] + reach, freq="7D")
-        return steps, steps.sum(axis=1) / weeks.to_period("M").value_counts()[own.unique()].to_numpy()
+        return steps, steps.sum(axis=1) / weeks.to_period("M").value_counts()[
+            own.unique()
+        ].to_numpy()
 
     def flatten(self, plan: pd.DataFrame | np.ndarray) -> np.ndarray:
         """A step × channel plan as the optimiser's vector, which runs channel by channel."""
@@ -128,7 +132,9 @@ def horizon(data: Data, start: str | None = None, weeks: int | None = None) -> H
     gap, width = int(last.searchsorted(begin)), Horizon(data, 0, 1).width
     if weeks is not None and weeks < 1:
         raise InputError("`weeks` must be at least 1.")
-    steps = periods.from_weeks(weeks or DEFAULT_WEEKS, "month" if data.frequency == "month" else "week")
+    steps = periods.from_weeks(
+        weeks or DEFAULT_WEEKS, "month" if data.frequency == "month" else "week"
+    )
     rows = len(data.future_spend) if forecast.has_bookings(data) else forecast.planned_periods(data)
     planned = min(rows, reach) - gap
     if weeks is None and planned >= width and (data.future_spend.iloc[gap:] > 0).any(axis=None):

@@ -178,7 +178,9 @@ def rivals(best: Plan) -> dict[str, pd.DataFrame]:
 def broken(limits: list[Limit], best: Plan, spend: pd.DataFrame) -> list[str]:
     """The labels of the limits that a rival to `best` does not keep."""
     cells, allowed = best.problem.horizon.flatten(spend), BREACH * best.budget
-    return list(dict.fromkeys(x.label for x in limits if (x.rows @ cells > x.bounds + allowed).any()))
+    return list(
+        dict.fromkeys(x.label for x in limits if (x.rows @ cells > x.bounds + allowed).any())
+    )
 
 
 def gains(best: Plan, others: dict[str, pd.DataFrame]) -> pd.DataFrame:

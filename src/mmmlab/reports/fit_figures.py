@@ -4,13 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mmmlab import plot
-from mmmlab.mmm import attribution, forecast, priors, response
+from mmmlab.mmm import attribution, forecast, response
 from mmmlab.mmm.model import Model
-from mmmlab.notebook import number
+
+SHOWN_EFFECT = 0.97  # carry-over is drawn until this share of every channel's effect has arrived
+
+
+def _labels(model: Model) -> np.ndarray:
+    return np.array(plot.labels(model.data.channels))
 
 
 def _by_channel(
@@ -20,8 +26,8 @@ def _by_channel(
     figure, axes = plot.panels(len(active), title, 3 if len(active) < 10 else 4, 1.7, sharey=sharey)
     figure.supxlabel(x)
     figure.supylabel(y)
-    for c, ax in zip(active, axes, strict=True):
-        ax.set_title(plot.label(model.data.channels[c]), fontsize=10)
+    for name, ax in zip(_labels(model)[active], axes, strict=True):
+        ax.set_title(name, fontsize=10)
     return figure, zip(active, axes, strict=True)
 
 
@@ -30,7 +36,7 @@ def _return_unit(model: Model) -> str:
 
 
 def returns(model: Model, table: pd.DataFrame, truth: pd.Series | None = None) -> Figure:
-    rows = table[model.active].rename(index=plot.label)
+    rows = table.set_axis(_labels(model))[model.active]
     colours = [plot.colour(c) for c in np.flatnonzero(model.active)]
     figure, axes = plot.panels(
         2, "Returns with 90% intervals", height=0.9 + 0.3 * len(rows), sharey=True
@@ -65,7 +71,7 @@ def data(model: Model) -> Figure:
 
 
 def _stack(ax: Axes, table: pd.DataFrame, colours: list[str]) -> None:
-    labels = [f" {plot.label(name)}" for name in table]  # a leading underscore would hide the entry
+    labels = [f" {x}" for x in plot.labels(list(table))]  # a leading underscore would hide an entry
     ax.stackplot(table.index, table.to_numpy().T, colors=colours, labels=labels, linewidth=0)
     plot.amounts(ax.yaxis)
 
@@ -79,7 +85,9 @@ def _legend(figure: Figure) -> None:
 def fit(model: Model, held: pd.DataFrame | None) -> Figure:
     given = model.data
     figure, axes = plot.panels(1 + (held is not None), "Sales against the model", 1, 2.2)
-    plot.ribbon(axes[0], given.dates, forecast.replicate(model), label="model")
+    plot.ribbon(
+        axes[0], given.dates, forecast.replicate(model, model.spaced(500)).to_numpy(), label="model"
+    )
     axes[0].plot(given.sales, label="actual", **plot.DATA)
     axes[0].set(title="Fitted periods, with 50% and 90% bands")
     if held is not None:
@@ -112,14 +120,13 @@ def response_curves(model: Model) -> Figure:
         f"carried-over spend per {model.data.frequency} (money)",
         f"added {plot.label(model.data.sales.name)}",
     )
-    media, baseline, stock = attribution.history(model, model.spaced(200))
-    usual, seen = media.channels(stock).mean(axis=2, keepdims=True), stock.mean(axis=1)
-    spend = np.outer(1.5 * seen.max(axis=1), np.linspace(0, 1, 40))
-    curves, level = media.channels(spend[:, None, :]), baseline.mean(axis=1, keepdims=True)
+    draws = model.spaced(200)
+    seen = model.sales(draws).stock.mean(["region", "draw"])
+    levels = 1.5 * seen.max("date") * xr.DataArray(np.linspace(0, 1, 40), dims="level")
+    curves = attribution.steady_response(model, draws, levels).transpose("channel", "draw", "level")
     for c, ax in panels:
-        sales = media.expected(level, usual.sum(axis=0) - usual[c] + curves[c])[0]
-        ax.axvspan(seen[c].min(), seen[c].max(), color="#ececec")
-        plot.ribbon(ax, spend[c], model.design.mean_sales * (sales - sales[:, :1]), plot.colour(c))
+        ax.axvspan(float(seen[c].min()), float(seen[c].max()), color="#ececec")
+        plot.ribbon(ax, levels[c], curves[c].to_numpy(), plot.colour(c))
         plot.amounts(ax.xaxis)
         plot.amounts(ax.yaxis)
     return figure
@@ -128,11 +135,11 @@ def response_curves(model: Model) -> Figure:
 def carry_over(model: Model, true_half_life: dict[str, float] | None = None) -> Figure:
     """`true_half_life` is in periods, for the channels whose truth is known."""
     truth = true_half_life or {}
-    title = "When spend takes effect" + " (dashed: truth)" * bool(truth)
+    title = "When spend takes effect (dashed: truth)" if truth else "When spend takes effect"
     lag = f"{model.data.frequency}s after the spend"
     figure, panels = _by_channel(model, title, lag, "share of the effect", sharey=True)
-    weights = model.response.weights[model.spaced(500)]
-    shown = max(4, int((weights.mean(axis=0).cumsum(axis=1) < 0.97).sum(axis=1).max()) + 2)
+    weights = model.parameters["lag_weights"].isel(draw=model.spaced(500)).to_numpy()
+    shown = max(4, int((weights.mean(axis=0).cumsum(axis=1) < SHOWN_EFFECT).sum(axis=1).max()) + 2)
     for c, ax in panels:
         plot.ribbon(ax, np.arange(weights.shape[2])[:shown], weights[:, c, :shown], plot.colour(c))
         if true := truth.get(model.data.channels[c]):
@@ -142,7 +149,7 @@ def carry_over(model: Model, true_half_life: dict[str, float] | None = None) -> 
 
 def prior_and_posterior(model: Model, roi: np.ndarray) -> Figure:
     chosen, kinds = model.priors[model.active], {"roi": roi}
-    kinds |= {kind: model.per_channel(kind) for kind in ["half_life", "saturation"]}
+    kinds |= {kind: model.parameters[kind].to_numpy() for kind in ["half_life", "saturation"]}
     title = "Prior (grey) and posterior: medians and 90% intervals"
     figure, axes = plot.panels(3, title, height=0.9 + 0.35 * len(chosen), sharey=True)
     unit = model.data.frequency
@@ -155,20 +162,8 @@ def prior_and_posterior(model: Model, roi: np.ndarray) -> Figure:
         low, high = chosen[f"{kind}_low"], chosen[f"{kind}_high"]
         ax.hlines(range(len(chosen)), low, high, color="#dcdcdc", linewidth=11)
         ends = np.quantile(draws[:, model.active], [0.05, 0.5, 0.95], axis=0).T
-        rows = pd.DataFrame(ends, chosen.index.map(plot.label), ["low", "mean", "high"])
+        rows = pd.DataFrame(ends, _labels(model)[model.active], ["low", "mean", "high"])
         plot.intervals(ax, rows, [plot.colour(c) for c in np.flatnonzero(model.active)])
         ax.set(xlabel=name)
         plot.amounts(ax.xaxis)
     return figure
-
-
-def prior_ranges(model: Model) -> pd.DataFrame:
-    """The priors as text, for the kinds that some channel uses."""
-    names = {"roi": "return", "half_life": "half-life (weeks)", "peak": "peak (weeks)"}
-    names["saturation"] = f"half-saturation (money per {model.data.frequency})"
-    ranges = {}
-    for kind in priors.KINDS:
-        ends = model.priors.loc[model.active, [f"{kind}_low", f"{kind}_high"]].dropna()
-        if len(ends):
-            ranges[names.get(kind, kind)] = ends.map(number).agg(" to ".join, axis=1)
-    return pd.DataFrame(ranges).fillna("").rename_axis("channel")

@@ -14,11 +14,9 @@ _SPEND = re.compile(
 
 
 def columns(table: Table) -> pd.DataFrame:
-    first = [str(cell)[:30] for cell in table.cells.iloc[0]] if len(table.cells) else ""
+    """Names and kinds alone: a report is handed on, and cells may be private."""
     kinds = [table.kind(name) for name in table.names]
-    return pd.DataFrame(
-        {"holds": kinds, "first value": first}, pd.Index(table.names, name="column")
-    )
+    return pd.DataFrame({"holds": kinds}, pd.Index(table.names, name="column"))
 
 
 def parameters(table: Table, path: str) -> str:
@@ -34,8 +32,8 @@ def parameters(table: Table, path: str) -> str:
     others = [name for name in table.names if name not in {date, sales, *channels}]
     channel = quoted(channels[0] if channels else "tv")
     return f"""\
-# The roles are guesses from the columns' names. Check them, then:
-#   mmmlab run fit_your_data -f starter.yaml --out results
+# The roles are guesses from the columns' names. Check them, then run
+# `mmmlab run fit_your_data` with this file after -f, and a folder after --out.
 data: {quoted(path)}
 date: {quoted(date)}
 sales: {quoted(sales)}

@@ -1,0 +1,204 @@
+"""The sentences of the fit's report. Each follows from the numbers, and all are plain text."""
+
+import numpy as np
+import pandas as pd
+
+from mmmlab import periods
+from mmmlab.mmm import attribution, calendar, checks, forecast, priors
+from mmmlab.mmm.checks import Verdict
+from mmmlab.mmm.data import Data
+from mmmlab.mmm.model import Model
+from mmmlab.notebook import number
+
+CAUSAL = (
+    "These are causal effects only if nothing left out of the model drives both spend and sales."
+)
+PRIOR_MOVED = 1.25  # a typical return this many times the prior's, or its inverse, is worth a word
+
+
+def source(data: Data) -> str:
+    dates = f"{data.dates[0]:%Y-%m-%d} to {data.dates[-1]:%Y-%m-%d}"
+    return f"{data.file}, {dates}" if data.file else f"the data from {dates}"
+
+
+def brought(fitted: Model, roi: np.ndarray) -> str:
+    share = attribution.media_share(fitted, roi)
+    low, high = np.quantile(share, [0.05, 0.95])
+    return (
+        f"Advertising brought about {share.mean():.0%} of {fitted.data.sales.name} "
+        f"(90% interval {low:.0%} to {high:.0%})."
+    )
+
+
+def units(data: Data) -> str:
+    if data.value is None:
+        return (
+            f"Returns are in units of '{data.sales.name}' per unit of money spent. "
+            "Set 'value' to the money that one unit is worth (1 if it is money already) to "
+            "get returns in money."
+        )
+    return (
+        f"Returns are money per unit of money spent, one unit of '{data.sales.name}' being worth "
+        f"{data.value:.4g}. At a return of 1, sales break even with spend, before other costs."
+    )
+
+
+def naive_forecast(data: Data, verdict: Verdict) -> str:
+    """What the hold-out's rival did, which depends on how much history came before it."""
+    earlier = len(data.sales) - (verdict.coverage[1] if verdict.coverage else 0)
+    has_a_year = earlier >= forecast.YEAR[data.frequency]
+    return "repeating last year" if has_a_year else "repeating the mean of earlier sales"
+
+
+def headline(data: Data, verdict: Verdict) -> str:
+    if verdict.problems:
+        return f"The fit has not converged: {'; '.join(verdict.problems)}."
+    if verdict.holdout_error is None or verdict.naive_error is None:
+        return "The fit has converged, but has not been tested on data that it did not see."
+    text = (
+        "The fit has converged. On periods that it did not see, its error is "
+        f"{verdict.holdout_error:.1%}. That {'loses to' if verdict.loses_to_naive else 'beats'} "
+        f"{naive_forecast(data, verdict)} ({verdict.naive_error:.1%})."
+    )
+    if verdict.coverage:
+        inside, count = verdict.coverage
+        text += f" Its 90% band holds {inside} of those {count} {data.frequency}s."
+    return text
+
+
+def warnings(data: Data, verdict: Verdict) -> list[str]:
+    """Reasons to doubt the whole fit, which go above its numbers."""
+    found = []
+    if verdict.loses_to_naive:
+        found.append(f"The model forecasts worse than {naive_forecast(data, verdict)}.")
+    if verdict.coverage and verdict.overconfident:
+        inside, count = verdict.coverage
+        found.append(
+            f"The model is too sure of itself: its 90% band holds only {inside} of {count} "
+            f"held-out {data.frequency}s, so its other intervals may be too narrow as well."
+        )
+    if verdict.media_share > priors.MAX_MEDIA_SHARE:
+        found.append(
+            f"The model credits advertising with {verdict.media_share:.0%} of sales. So large a "
+            "share often means that spend follows demand, or that a cause of sales is missing."
+        )
+    return found
+
+
+def _data_cautions(data: Data) -> list[str]:
+    found = [
+        f"Control '{name}' nearly reproduces sales (correlation {r:.2f}). If advertising moves it "
+        "too, it hides the effect of advertising."
+        for name, r in checks.echoes(data).items()
+    ]
+    if periods.looks_partial(data.sales.to_numpy(), data.frequency):
+        found.append(
+            f"The last {data.frequency} ({data.dates[-1]:%Y-%m-%d}) looks partial, so the fit "
+            "sets it aside."
+        )
+    if not periods.max_harmonics(len(data.sales), data.frequency):
+        found.append(
+            f"The history ({len(data.sales)} {data.frequency}s) is too short for a yearly cycle, "
+            "so the cycle is left out. Spend that follows the season may get too much credit."
+        )
+    return found
+
+
+def cautions(fitted: Model, verdict: Verdict) -> list[str]:
+    """What the fit cannot tell about particular channels and controls."""
+    found = _data_cautions(fitted.data)
+    if silent := [name for name in verdict.silent if fitted.data.spend[name].any()]:
+        found.append(
+            f"The data cannot single out the return of {', '.join(silent)}. What is shown rests "
+            "mostly on the prior, and on the typical return that all channels inform."
+        )
+    found += [
+        f"The data cannot tell {a} from {b}: trust what they bring together, not the split."
+        for a, b in verdict.pairs
+    ]
+    if verdict.control_dependent:
+        found.append(
+            f"The returns of {', '.join(verdict.control_dependent)} depend strongly on the controls."
+        )
+    return found
+
+
+def shared_prior(fitted: Model, roi: np.ndarray) -> str:
+    """Why a return can leave its prior's range although the data say little about it."""
+    if not (fitted.priors["pooled"] & fitted.active).any():
+        return "Every channel has a prior of its own on return."
+    before, after = priors.central_roi(fitted.data), checks.typical_return(fitted, roi)
+    text = (
+        "Channels with the default prior on return learn from each other, through a typical return "
+        f"that they share. Its mean was {number(before)} before the data and is {number(after)} after."
+    )
+    if not 1 / PRIOR_MOVED < after / before < PRIOR_MOVED:
+        text += " That moves every such channel, even one that the data cannot single out."
+    return text
+
+
+def _peak_name(peak: calendar.Peak) -> str:
+    ends = pd.Timestamp("2000-12-31") + pd.to_timedelta([peak[0], sum(peak) - 1], "D")
+    return " to ".join(f"{day.day} {day:%B}" for day in ends.unique())
+
+
+def handling(fitted: Model) -> list[str]:
+    """What was assumed about the file, and what the pre-fit found in it."""
+    data, found = fitted.data, fitted.design.calendar
+    listed = {
+        "Holidays and moving days with an effect of their own": list(found.holidays),
+        "Seeming sharp yearly peaks or dips, credited to the calendar and not to advertising": [
+            _peak_name(peak) for peak in found.peaks
+        ],
+        "Outliers and periods with no sales, set aside": list(found.outliers),
+        "Channels that never spent, left out": list(data.spend.columns[~fitted.active]),
+    }
+    notes = [*data.notes, *(f"{what}: {', '.join(x)}." for what, x in listed.items() if x)]
+    if fitted.design.additive:
+        notes.append("Sales are often zero, so the model is additive.")
+    if len(data.future_spend):
+        notes.append(f"{len(data.future_spend)} rows after the last sales are kept for planning.")
+    return notes
+
+
+def contents(data: Data) -> str:
+    return (
+        f"The file has {len(data.sales):,} {data.frequency}s with no gap or repeat, and "
+        f"{len(data.channels)} channels. Its controls, the other causes of sales that the model "
+        f"allows for, are: {', '.join(data.controls) or 'none'}."
+    )
+
+
+def form(estimates: pd.DataFrame) -> str:
+    power, lingering = estimates.loc["power"], estimates.loc["autocorrelation", "mean"]
+    return (
+        "Advertising may multiply sales, and so do more in busy periods (0), or add the same in any "
+        f"period (1). The data put it at {power['mean']:.2f} (90% interval {power['low']:.2f} to "
+        f"{power['high']:.2f}). The noise of neighbouring periods has a correlation of "
+        f"{lingering:.2f}, which the intervals allow for."
+    )
+
+
+def holdout(data: Data, verdict: Verdict, tried: bool) -> str:
+    if verdict.coverage is None:
+        return (
+            "The hold-out fit did not converge, so it is not shown."
+            if tried
+            else "No hold-out was run."
+        )
+    inside, count = verdict.coverage
+    return (
+        f"Over the last {count} {data.frequency}s, the forecast's absolute errors add up to "
+        f"{verdict.holdout_error:.1%} of sales, and its 90% band holds {inside} of them. The "
+        f"seasonal-naive forecast, {naive_forecast(data, verdict)}, gives {verdict.naive_error:.1%}."
+    )
+
+
+def against_truth(returns: pd.DataFrame, truth: pd.Series) -> str:
+    inside = truth.between(returns["low"], returns["high"])[truth > 0]
+    return (
+        f"Here the truth is known. The intervals hold it for {inside.sum()} of {len(inside)} "
+        f"channels that have an effect, and miss {', '.join(inside.index[~inside]) or 'none'}. One "
+        "in ten should miss, and more when, as here, the true curves are not of the model's "
+        "shape. A useless channel's interval can only come near zero."
+    )

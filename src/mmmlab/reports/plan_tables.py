@@ -1,0 +1,54 @@
+"""The tables of the plan's report."""
+
+import numpy as np
+import pandas as pd
+
+from mmmlab.planning import planner
+from mmmlab.planning.planner import Plan
+from mmmlab.reports import plan_text
+
+MONTHS_ACROSS = 6  # what a printed page holds beside the channels' names
+
+
+def _with_total(table: pd.DataFrame) -> pd.DataFrame:
+    return pd.concat([table, table.sum().to_frame("(all)").T]).rename_axis("channel")
+
+
+def totals(best: Plan) -> pd.DataFrame:
+    """Each channel's money and share, beside what would be spent otherwise."""
+    span, name = best.problem.horizon, plan_text.usual_name(best)
+    amounts = _with_total(pd.DataFrame({"plan": best.spend.sum(), name: span.usual().sum()}))
+    shares = (amounts / amounts.iloc[-1]).map("{:.1%}".format, na_action="ignore").fillna("")
+    change = amounts["plan"] / amounts[name].replace(0, np.nan) - 1
+    table = pd.concat([amounts["plan"], shares["plan"].rename("share")], axis=1)
+    table[name], table["its share"] = amounts[name], shares[name]
+    table["change"] = change.map("{:+z.0%}".format, na_action="ignore").fillna("")
+    table["marginal return"] = planner.marginal_returns(best) * (span.data.value or 1)
+    return table
+
+
+def by_month(best: Plan) -> list[pd.DataFrame]:
+    """Channel × month totals, a few months to a table."""
+    months = best.problem.horizon.dates.strftime("%b %Y")
+    table = _with_total(best.spend.groupby(months, sort=False).sum().T)
+    return [table.iloc[:, i : i + MONTHS_ACROSS] for i in range(0, table.shape[1], MONTHS_ACROSS)]
+
+
+def gains(best: Plan, table: pd.DataFrame) -> pd.DataFrame:
+    headings = {
+        "mean": f"gain in {best.problem.horizon.data.sales.name}",
+        "low": "5%",
+        "high": "95%",
+    }
+    chance = table["probability"].map("{:.0%}".format).rename("probability of a gain")
+    return table[list(headings)].rename(columns=headings).join(chance)
+
+
+def estimates(table: pd.DataFrame) -> pd.DataFrame:
+    """The gains as the rows of `estimates.csv`."""
+    return table.set_axis([f"gain over {a}, {b}" for a, b in table.index]).rename_axis("parameter")
+
+
+def binding(best: Plan) -> pd.DataFrame:
+    worth = f"{best.problem.horizon.data.sales.name} gained by loosening it by one unit of money"
+    return best.binding.sort_values(ascending=False).rename_axis("limit").to_frame(worth)
