@@ -129,8 +129,11 @@ def _nearby(date: dt.date, direction: int) -> Iterator[dt.date]:
 def _range_start(left: str, right: str, days: Forms) -> dt.date | None:
     """The first day of a range, either end of which may leave out what the other gives."""
     start, end = single(left, days), single(right, days)
-    if end is None and (month := re.match(_MONTH, left, re.IGNORECASE)):  # Jan 1 - 7, 2024
-        end = single(f"{month[0]} {right}", days)
+    if end is None and (last := re.fullmatch(r"(\d\d?),? (\d{4})", right)):  # Jan 1 - 7, 2024
+        day, year = map(int, last.groups())
+        for first in filter(None, (single(f"{left} {y}", days) for y in (year, year - 1))):
+            if any((date.day, date.year) == (day, year) for date in _nearby(first, 1)):
+                return first
     if start and end:
         return start if 0 <= (end - start).days <= _LONGEST_RANGE else None
     if end:

@@ -15,7 +15,8 @@ from mmmlab.files.date_forms import RangeStart, WeekLabel
 from mmmlab.files.numbers import tidy
 
 EPOCH = dt.date(1899, 12, 30)  # the day whose serial number is 0 in most spreadsheets
-_LONGEST_DATE = 80  # characters: room for a range with weekdays and full names
+_SHORTEST_DATE, _LONGEST_DATE = 5, 80  # characters: from Jan24 to a range with weekdays in full
+_NUMBER = re.compile(r"-?[\d,]*\.?\d*")
 _SERIAL = re.compile(r"(\d{5})(?:[.,]\d*)?")
 _MONTH_DAYS = range(28, 32)
 _YEAR_DAYS = range(364, 372)  # of a calendar year, or one of 52 or 53 weeks
@@ -48,7 +49,7 @@ def _serial(text: str, epoch: dt.date) -> dt.date | None:
 def looks_like_date(cell: object) -> bool:
     """Whether a cell is in one of the forms that can be told from a number."""
     text = tidy(cell)
-    if text.replace(".", "", 1).isdigit():
+    if len(text) < _SHORTEST_DATE or _NUMBER.fullmatch(text):
         return False
     return any(_in_reading(text, order) for order in ["%d/%m/%Y", "%m/%d/%Y"])
 

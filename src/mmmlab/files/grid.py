@@ -63,7 +63,7 @@ def _heading(rows: sheet.Rows) -> tuple[list[int], int]:
 def _two_levels(upper: list[str], lower: list[str]) -> list[str] | None:
     """The names from a row of groups over a row of their members, if that is what the rows are."""
     pairs = list(itertools.zip_longest(upper, lower, fillvalue=""))
-    groups = list(itertools.accumulate((x for x, _ in pairs), lambda left, own: own or left))
+    groups = pd.Series([own or None for own, _ in pairs], dtype=object).ffill().fillna("")
     spans_columns = any(
         group and not own and member for group, (own, member) in zip(groups, pairs, strict=True)
     )
@@ -81,8 +81,7 @@ def _names(rows: sheet.Rows, block: list[int]) -> tuple[int, list[str]]:
     texts = {n: [str(cell).strip() for cell in rows[n]] for n in block}
     header = max(block, key=lambda n: len(set(texts[n]) - {""}))
     names = texts[header]
-    given = [name for name in names if name]
-    if len(set(given)) < max(sheet.width(rows[n]) for n in block):  # some lack a name of their own
+    if len(set(names) - {""}) < max(sheet.width(rows[n]) for n in block):  # some have no own name
         above, below = texts.get(header - 1, []), texts.get(header + 1, [])
         names = _two_levels(above, names) or _two_levels(names, below) or names
     return header, names

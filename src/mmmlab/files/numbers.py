@@ -21,7 +21,9 @@ _CURRENCY = (
     r"R(?= |\d+[., ]|[1-9]\d|$)|"  # the rand, but not a label such as R1
     r"\\"  # the yen sign, in Shift-JIS
 )
-_SIGN = re.compile(rf"(?<!\d)(?:{_CURRENCY})|(?:{_CURRENCY})(?! ?\d)")  # never between digits
+# A sign never stands between digits. The opening test only passes over digits quickly.
+_SIGN = re.compile(rf"(?=[^\d.,])(?:(?<!\d)(?:{_CURRENCY})|(?:{_CURRENCY})(?! ?\d))")
+_MINUS = re.compile(r"^[-–] ?(?=[\d.,])")  # as left of "-$ 5", or a typographer's
 _INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 _GROUPED = r"[1-9]\d{{0,2}}(?:{0}\d{{2,3}})*{0}\d{{3}}"
 _FORMS = {
@@ -31,6 +33,7 @@ _FORMS = {
     )
     for mark, group in [(".", ","), (",", ".")]
 }
+_UNGROUP = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
 
 
 def tidy(cell: object) -> str:
@@ -72,15 +75,15 @@ def readings(cell: object) -> dict[str, float]:
     if isinstance(cell, Real):
         return dict.fromkeys(_FORMS, float(cell)) if math.isfinite(cell) else {}
     text, factor = _SIGN.sub("", tidy(cell)).strip(), 1.0
-    text = re.sub(r"^[-–] ?(?=[\d.,])", "-", text)  # -$ 5, or a typographer's minus
     if text in {"-", "–", "—"}:  # zero, in accounting formats
         return dict.fromkeys(_FORMS, 0.0)
     if text.startswith("(") and text.endswith(")"):
         text, factor = text[1:-1].strip(), -1.0
     if text.endswith("%"):
         text, factor = text[:-1].strip(), factor / 100
+    text = _MINUS.sub("-", text)
     values = {
-        mark: factor * float(re.sub(rf"[^\d{mark}eE+-]", "", text).replace(",", "."))
+        mark: factor * float(text.translate(_UNGROUP[mark]))
         for mark, form in _FORMS.items()
         if form.fullmatch(text)
     }
@@ -103,7 +106,6 @@ def parse(column: pd.Series, decimal: str | None, fallback: str | None) -> pd.Se
     def refuse(row: object, why: str) -> InputError:
         return InputError(f"Row {row}, column '{column.name}': '{column[row]}' {why}")
 
-    refuse_errors(column)
     filled = {row: cell for row, cell in column.items() if not is_blank(cell)}
     found = {row: readings(cell) for row, cell in filled.items()}
     needed = next((next(iter(each)) for each in found.values() if len(each) == 1), None)
@@ -111,6 +113,7 @@ def parse(column: pd.Series, decimal: str | None, fallback: str | None) -> pd.Se
     currencies: set[str] = set()
     for row, each in found.items():
         if not each:
+            refuse_errors(column.loc[[row]])
             raise refuse(row, "is not a number. Remove any unit or word from the cell.")
         if mark is None and each["."] != each[","]:
             raise refuse(

@@ -17,10 +17,7 @@ from mmmlab.files import numbers, sheet
 _MAX_UNPACKED_MEGABYTES = 5 * sheet.MAX_MEGABYTES
 _TABLE_ROWS = 4  # a cover sheet may hold a few dates or numbers; a table holds at least so many
 _XML = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
-_UNREADABLE = (
-    "The file is not a readable xlsx workbook. It may be damaged, or in another format such as "
-    "Strict Open XML. Save it again as an ordinary xlsx workbook, or as CSV."
-)
+_STRICT = b"purl.oclc.org/ooxml/spreadsheetml"
 
 type Place = tuple[int, int]  # a row's number, and a position in that row
 
@@ -72,9 +69,8 @@ def _layout(page: Any) -> tuple[list[str], dict[Place, str | None]]:
     return merges, results
 
 
-def _uncalculated(results: dict[Place, str | None], archive: zipfile.ZipFile) -> list[Place]:
+def _uncalculated(results: dict[Place, str | None], settings: bytes) -> list[Place]:
     """A program that writes formulas saves no result, or 0 and a request to calculate them."""
-    settings = b"".join(archive.read(x) for x in archive.namelist() if x.endswith("workbook.xml"))
     if set(results.values()) == {"0"} and re.search(rb'fullCalcOnLoad="(1|true)"', settings):
         return list(results)
     return [place for place, result in results.items() if result is None]
@@ -103,14 +99,15 @@ def _read(raw: bytes, name: str | None) -> sheet.Sheet:
     archive = zipfile.ZipFile(io.BytesIO(raw))
     if sum(part.file_size for part in archive.infolist()) > 1e6 * _MAX_UNPACKED_MEGABYTES:
         raise InputError(f"The workbook unpacks past the limit of {_MAX_UNPACKED_MEGABYTES} MB.")
+    settings = b"".join(archive.read(x) for x in archive.namelist() if x.endswith("workbook.xml"))
+    if _STRICT in settings:  # openpyxl would find no cells
+        raise InputError("The workbook is Strict Open XML. Save it as ordinary xlsx, or as CSV.")
     book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)
-    if not book.worksheets:
-        raise InputError(_UNREADABLE)
     page = _choose(book.worksheets, name)
     rows = _rows(page)
     sheet.check_size(len(rows), max(map(sheet.width, rows.values()), default=0))
     merges, results = _layout(page)
-    for n, position in _uncalculated(results, archive):
+    for n, position in _uncalculated(results, settings):
         _put(rows.setdefault(n, []), position, numbers.UNCALCULATED)
     rows = dict(sorted(rows.items()))
     return sheet.Sheet(rows, epoch=book.epoch.date(), merged=_fill_down(rows, merges))
@@ -124,4 +121,6 @@ def read(raw: bytes, name: str | None) -> sheet.Sheet:
     except InputError:
         raise
     except Exception as error:  # openpyxl meets a damaged part with errors of every kind
-        raise InputError(_UNREADABLE) from error
+        raise InputError(
+            "The file is not a readable xlsx workbook. Save it again, as xlsx or CSV."
+        ) from error

@@ -16,39 +16,39 @@ _ALL = re.compile(r"total\w?|all|overall|sum|gesamt|合計|総", re.IGNORECASE)
 _SPEND = re.compile(r"grand|media|marketing|spends?|costs?|budget|paid|ads?|広告費|[\W_]", re.I)
 
 
-def _parts(total: pd.Series, channels: pd.DataFrame) -> list[str]:
-    """The channels, two or more, of which a column is the sum; or none."""
-    size = np.linalg.norm(total)
-    smaller = channels.loc[:, channels.any() & (channels.sum() < total.sum())]
-    smaller = smaller.loc[:, smaller.sub(total, axis=0).max() <= _ROUNDING * size]
-    if smaller.shape[1] < 2:
-        return []
-    weights = np.linalg.lstsq(smaller, total)[0]
-    parts = smaller.loc[:, weights.round() >= 1]
-    if parts.shape[1] < 2:
-        return []
+def _parts(total: np.ndarray, channels: np.ndarray) -> np.ndarray:
+    """The places of the channels, two or more, of which a column is the sum; or none."""
+    size, none = np.linalg.norm(total), np.array([], dtype=int)
+    sums = channels.sum(axis=0)
+    fits_inside = (channels - total[:, None]).max(axis=0) <= _ROUNDING * size
+    places = np.flatnonzero(fits_inside & (sums > 0) & (sums < total.sum()))
+    places = places[np.linalg.lstsq(channels[:, places], total)[0].round() >= 1]
+    if len(places) < 2:
+        return none
+    parts = channels[:, places]
     misfit = np.linalg.norm(total - parts.sum(axis=1))
-    multiples = parts * (parts.T @ total) / (parts**2).sum()
-    rival = np.linalg.norm(multiples.sub(total, axis=0), axis=0).min()
+    multiples = parts * (total @ parts) / (parts**2).sum(axis=0)
+    rival = np.linalg.norm(multiples - total[:, None], axis=0).min()
     is_sum = misfit < _ROUNDING * size and misfit + _EXACT * size < _CHANCE * rival
-    return list(parts.columns) if is_sum else []
+    return places if is_sum else none
 
 
-def _is_named_total(total: pd.Series, channels: pd.DataFrame) -> bool:
-    """Whether a column such as "total_spend" covers the channels, perhaps with fees or others."""
-    if channels.empty or not _ALL.fullmatch(_SPEND.sub("", str(total.name))):
+def _is_named_total(name: str, spend: pd.DataFrame) -> bool:
+    """Whether a channel such as "total_spend" covers the others, perhaps with fees on top."""
+    if not _ALL.fullmatch(_SPEND.sub("", name)):
         return False
-    return bool(total.sum() >= (1 - _ROUNDING) * channels.sum(axis=None))
+    others = spend.drop(columns=name).to_numpy().sum()
+    return bool(0 < (1 - _ROUNDING) * others <= spend[name].sum())
 
 
 def refuse(spend: pd.DataFrame, controls: pd.DataFrame) -> None:
+    channels = spend.to_numpy()
     for role, columns in [("channels", spend), ("controls", controls)]:
         for name, column in columns.items():
-            others = spend.drop(columns=name, errors="ignore")
-            if parts := _parts(column, others):
-                fault = f"is the sum of {', '.join(parts)}"
-            elif role == "channels" and _is_named_total(column, others):
-                fault = "is a total that includes the channels"
+            if len(parts := _parts(column.to_numpy(), channels)):
+                fault = f"is the sum of {', '.join(spend.columns[parts])}"
+            elif role == "channels" and _is_named_total(str(name), spend):
+                fault = "is a total that includes the other channels"
             else:
                 continue
             raise InputError(
