@@ -64,6 +64,7 @@ SAME = {
     "trailing empty rows and columns": [*(x + "," * 600 for x in lines()), *[",,"] * 20_000],
     "rand": lines(number="{} R".format),
     "a sign after the minus": lines(number=lambda x: f"-$ {-x}" if x < 0 else f"$ {x}"),
+    "a minus after the number": lines(number=lambda x: f"{-x}-" if x < 0 else str(x)),
     "dust for zero": lines(number=lambda x: str(x or -2.5e-11)),
     "prefixed year-weeks": lines(date="Y%GW%V"),
     "week first": lines(date="KW %V/%G"),
@@ -221,6 +222,8 @@ def test_a_date_format_goes_with_footnotes(tmp_path):
     assert_clean(read(tmp_path, [*lines(date="%d|%m|%Y"), "Source: us"], date_format="%d|%m|%Y"))
     with pytest.raises(InputError, match="not a form"):
         read(tmp_path, lines(), date_format="%Q")
+    with pytest.raises(InputError, match="has no year"):
+        read(tmp_path, lines(date="%d/%m"), date_format="%d/%m")
 
 
 @pytest.mark.parametrize("name", ["WeekEnding", "week_end", "w/e", "Week ending", "Calendar week"])
@@ -297,6 +300,10 @@ def test_value_and_prices_put_both_sides_in_money():
 def test_a_formatted_number_reads_back(cents):
     assert numbers.readings(f"{cents / 100:,.2f}") == {".": cents / 100}
     assert numbers.readings(german(cents / 100) + " €") == {",": cents / 100}
+
+
+def test_a_dash_for_no_cents_is_not_a_minus():
+    assert numbers.readings("1.200,-") == {",": 1200}
 
 
 def test_lakh_grouping():

@@ -30,7 +30,8 @@ _YEAR = r"['’]?(\d{4}|\d\d)"
 _WEEK = r"(?:W|Wk|Week|KW|CW)[ .]*(\d\d?)"
 _GAP = r"[-/., ]*"
 _OPENING = rf"(?:(?:{_WEEKDAY}|week (?:of|commencing|starting|beginning)|w/?c)[., ]+)?"
-_ENDING = rf"(?:(?:T|[, ]+(?:at )?|:)\d\d?:\d\d.*| ?\(\w{{1,3}}\)|[, ]+{_WEEKDAY})?"
+_TIME = r"(?:T|[, ]+(?:at )?|:)\d\d?(?::\d\d.*| ?[AP]M)| ?(?:Z|UTC)"
+_ENDING = rf"(?:{_TIME}| ?\(\w{{1,3}}\)|[, ]+{_WEEKDAY})?"
 _RANGE_MARK = re.compile(r" ?(?:[-–—~〜]|\.\.+|\b(?:to|bis)\b|(?<=-\d\d)/(?=\d{4}-)) ?", re.I)
 
 
@@ -70,15 +71,16 @@ YEAR_FIRST = _forms((r"(\d{4}) ?[-/.年년] ?(\d\d?) ?[-/.月월] ?(\d\d?)[日�
 _NAMED_DAYS = _forms(
     (rf"{_DAY}{_GAP}(?:of )?{_MONTH}{_GAP}{_YEAR}", _day_first),
     (rf"{_MONTH}[., ]*{_DAY}(?: \d\d:[\d:]+(?: [A-Z]+)?)?[, ]+{_YEAR}", _month_first),
+    (rf"{_MONTH} {_DAY}[-/](\d{{4}})", _month_first),
     (rf"{_MONTH}[-/.]{_DAY}[-/.]{_YEAR}", _month_first),
     (rf"(\d{{4}}){_GAP}{_MONTH}{_GAP}{_DAY}", _day),
 )
 _PERIODS = _forms(
     (r"(\d{4}) ?[-/M年년] ?(\d\d?)[月월]?", _day),
-    (r"(\d\d?)[/-](\d{4})", lambda month, year: _day(year, month)),
+    (r"(\d\d?)[-/.](\d{4})", lambda month, year: _day(year, month)),
     (rf"{_MONTH}{_GAP}{_YEAR}", lambda month, year: _day(year, month)),
     (rf"(\d{{4}}){_GAP}{_MONTH}", _day),
-    (rf"Y?(\d{{4}})[-_/., ]*{_WEEK}", _week),
+    (rf"Y?(\d{{4}})[-_/., ]*{_WEEK}(?:-1)?", _week),
     (r"(\d{4})年 ?第?(\d\d?)[週周]?", _week),
     (rf"{_WEEK}[-_/., ]+(\d{{4}})", lambda week, year: _week(year, week)),
     (r"(平成|令和)(\d+|元)年(\d\d?)月(?:(\d\d?)日)?", _era),

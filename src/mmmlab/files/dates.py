@@ -12,14 +12,14 @@ import pandas as pd
 from mmmlab.errors import InputError
 from mmmlab.files import date_forms
 from mmmlab.files.date_forms import RangeStart, WeekLabel
-from mmmlab.files.numbers import tidy
+from mmmlab.files.numbers import BARE, tidy
 
 EPOCH = dt.date(1899, 12, 30)  # the day whose serial number is 0 in most spreadsheets
 _SHORTEST_DATE, _LONGEST_DATE = 5, 80  # characters: from Jan24 to a range with weekdays in full
-_NUMBER = re.compile(r"-?[\d,]*\.?\d*")
 _SERIAL = re.compile(r"(\d{5})(?:[.,]\d*)?")
 _MONTH_DAYS = range(28, 32)
 _YEAR_DAYS = range(364, 372)  # of a calendar year, or one of 52 or 53 weeks
+_NO_YEAR = 1900  # what a format without a year gives
 _NOT_A_SERIES = 2.0  # worse than any share of irregular steps
 _PLAIN = date_forms.YEAR_FIRST
 
@@ -49,7 +49,7 @@ def _serial(text: str, epoch: dt.date) -> dt.date | None:
 def looks_like_date(cell: object) -> bool:
     """Whether a cell is in one of the forms that can be told from a number."""
     text = tidy(cell)
-    if len(text) < _SHORTEST_DATE or _NUMBER.fullmatch(text):
+    if len(text) < _SHORTEST_DATE or BARE.fullmatch(text):
         return False
     return any(_in_reading(text, order) for order in ["%d/%m/%Y", "%m/%d/%Y"])
 
@@ -79,9 +79,11 @@ def with_format(column: pd.Series, date_format: str) -> pd.Series:
     try:
         dates = pd.to_datetime(column.map(tidy) + ending, format=form, errors="coerce")
     except (ValueError, re.error):
-        dates = None
-    if dates is None or not re.search("%[yYG]|^ISO8601$", form):
-        raise InputError(f"`date_format` '{date_format}' is not a form such as '%d/%m/%Y'.")
+        raise InputError(
+            f"`date_format` '{date_format}' is not a form such as '%d/%m/%Y'."
+        ) from None
+    if (dates.dt.year == _NO_YEAR).any():
+        raise InputError(f"`date_format` '{date_format}' has no year. The dates need one.")
     standard = "%G-W%V" if ending and "%V" in form else "%Y-%m-%d"
     return column.mask(dates.notna(), dates.dt.strftime(standard).astype(object))
 

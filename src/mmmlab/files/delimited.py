@@ -42,7 +42,8 @@ def _decode(raw: bytes, encoding: str | None) -> str:
 def _check_quotes(rows: sheet.Rows, separator: str) -> None:
     """Refuse a cell that has swallowed the dated rows below it."""
     for n, row in rows.items():
-        below = [line.split(separator) for cell in row for line in str(cell).split("\n")[1:]]
+        tall = [str(cell) for cell in row if "\n" in str(cell)]
+        below = [line.split(separator) for cell in tall for line in cell.split("\n")[1:]]
         if any(len(x) >= max(2, len(row)) and any(map(dates.looks_like_date, x)) for x in below):
             raise InputError(f"Row {n} opens a quotation mark and does not close it.")
 

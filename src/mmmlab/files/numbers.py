@@ -21,6 +21,7 @@ _CURRENCY = (
     r"R(?= |\d+[., ]|[1-9]\d|$)|"  # the rand, but not a label such as R1
     r"\\"  # the yen sign, in Shift-JIS
 )
+BARE = re.compile(r"-?[0-9,]+\.?[0-9]*")  # digits, with no sign of a unit or of a date
 # A sign never stands between digits. The opening test only passes over digits quickly.
 _SIGN = re.compile(rf"(?=[^\d.,])(?:(?<!\d)(?:{_CURRENCY})|(?:{_CURRENCY})(?! ?\d))")
 _MINUS = re.compile(r"^[-–] ?(?=[\d.,])")  # as left of "-$ 5", or a typographer's
@@ -41,7 +42,7 @@ def tidy(cell: object) -> str:
     text = str(cell)
     if not text.isascii():
         text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).replace("−", "-")
-    return text.strip()
+    return text.replace("\0", "").strip()
 
 
 def is_blank(cell: object) -> bool:
@@ -70,18 +71,30 @@ def looks_like_number(cell: object) -> bool:
     return bool(readings(cell) or error(cell))
 
 
-def readings(cell: object) -> dict[str, float]:
-    """The value of a cell under each decimal mark that makes it a number."""
-    if isinstance(cell, Real):
-        return dict.fromkeys(_FORMS, float(cell)) if math.isfinite(cell) else {}
-    text, factor = _SIGN.sub("", tidy(cell)).strip(), 1.0
+def _bare(text: str) -> tuple[str, float]:
+    """Text without the signs that may surround a number, and the factor that they stand for."""
+    text, factor = _SIGN.sub("", text).strip(), 1.0
     if text in {"-", "–", "—"}:  # zero, in accounting formats
-        return dict.fromkeys(_FORMS, 0.0)
+        return "0", factor
     if text.startswith("(") and text.endswith(")"):
         text, factor = text[1:-1].strip(), -1.0
+    if text.endswith((",-", ".-")):  # a whole amount, in German and Nordic prices
+        text = text[:-1]
+    elif text.endswith("-"):  # negative, in some accounting exports
+        text = f"-{text[:-1]}"
     if text.endswith("%"):
         text, factor = text[:-1].strip(), factor / 100
-    text = _MINUS.sub("-", text)
+    return _MINUS.sub("-", text), factor
+
+
+def readings(cell: object) -> dict[str, float]:
+    """The value of a cell under each decimal mark that makes it a number."""
+    if isinstance(cell, str) and BARE.fullmatch(cell):  # most cells, so they take the short way
+        text, factor = cell, 1.0
+    elif isinstance(cell, Real):
+        return dict.fromkeys(_FORMS, float(cell)) if math.isfinite(cell) else {}
+    else:
+        text, factor = _bare(tidy(cell))
     values = {
         mark: factor * float(text.translate(_UNGROUP[mark]))
         for mark, form in _FORMS.items()

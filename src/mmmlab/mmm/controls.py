@@ -53,7 +53,7 @@ def _levels(rows: Table, name: str, past: int, notes: list[str]) -> dict[str, pd
     """A 0/1 column for each level of a categorical control but its commonest."""
     numbers.refuse_errors(rows.cells[name])
     labels = rows.cells[name].map(
-        lambda x: "" if numbers.is_blank(x) else numbers.tidy(x).casefold()
+        lambda x: "" if numbers.is_blank(x) else " ".join(numbers.tidy(x).casefold().split())
     )
     counts = labels.iloc[:past].value_counts()
     if len(counts) > MAX_LEVELS:
