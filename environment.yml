@@ -59,5 +59,9 @@ dependencies:
   - types-python-dateutil=2.9.0.20260807
   # From PyPI
   - pip:
+      - anyascii==0.3.3
       - chardet==7.8.0
+      - fontpkg-noto-sans-devanagari==2.7
+      - fontpkg-noto-sans-thai==2.2
+      - noto-cjk-sans-jp-regular==0.0.1
       - pysolnp==2025.10.17

@@ -46,7 +46,7 @@ def test_typed_values_take_the_declared_type(typed, hint, expected):
         (False, str, "must be text"),
         ("a", dict, "must be a mapping"),
         ("500.000", float, "could be 500 or 500000"),
-        ("1.000", int, "could be 1 or 1000"),
+        ("1.000", int, "must be a whole number"),
         ("{tv: {max: 1.500}}", dict, "could be 1.5 or 1500"),
         ("{tv: {max: 500,000}}", dict, "comma before 000"),
         ("{tv: {max: 1,000,000}}", dict, "comma before 000"),

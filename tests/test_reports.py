@@ -70,10 +70,7 @@ def test_a_kept_share_is_the_one_in_the_table(fitted, verdict):
     best = planner.plan(fitted, replace(verdict, silent=("radio",)))
     row = plan_tables.totals(best).loc["radio"]
     assert row["change"] == "+0%" and row["share"] == row["its share"]
-    assert (
-        f"radio keeps the share that it has in last year's spend, {row['share']}."
-        in plan_text.notes(best)
-    )
+    assert f"radio keeps its share of last year's spend, {row['share']}." in plan_text.notes(best)
 
 
 def test_a_years_plan_shows_every_amount(fitted, verdict):

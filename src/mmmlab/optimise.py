@@ -1,5 +1,6 @@
 """Maximise a smooth concave function of a plan under linear limits, with a proof of optimality."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -28,32 +29,42 @@ class Region:
 
     rows: sparse.csr_array
     bounds: np.ndarray
+    sizes: np.ndarray | float = 1.0  # how large each share may be, where some are far below one
 
-    def tamed(self) -> "Region":
-        """The same plans, with no bound so far out of reach that it would upset a solver."""
-        reach = self.rows.max(axis=1).toarray().clip(0)
-        return Region(self.rows, np.minimum(self.bounds, reach + 1))
+    @functools.cached_property
+    def _scaled(self) -> tuple[np.ndarray, sparse.sparray, np.ndarray, np.ndarray]:
+        """The sizes, rows, bounds and the rows' divisors, with all that a solver sees near one."""
+        sizes = np.broadcast_to(self.sizes, self.rows.shape[1])
+        rows = self.rows @ sparse.diags_array(sizes)
+        divisors = abs(rows).max(axis=1).toarray().clip(1e-300)
+        # Shares sum to one, so a bound beyond a row's largest entry is as good as none.
+        bounds = np.minimum(self.bounds, 2 * abs(self.rows).max(axis=1).toarray())
+        return sizes, sparse.diags_array(1 / divisors) @ rows, bounds / divisors, divisors
 
-    def best_corner(self, gain: np.ndarray) -> optimize.OptimizeResult:
-        """The linear programme max gain · shares."""
-        ones = np.ones((1, len(gain)))
-        return optimize.linprog(-gain, self.rows, self.bounds, ones, [1.0])
+    def best_corner(self, gain: np.ndarray) -> tuple[float, np.ndarray]:
+        """The largest gain · shares, and what loosening each limit would add to it."""
+        sizes, rows, bounds, divisors = self._scaled
+        found = optimize.linprog(-gain * sizes, rows, bounds, sizes[None], [1.0])
+        if not found.success:
+            return np.inf, np.zeros(len(bounds))
+        return -found.fun, -found.ineqlin.marginals / divisors
 
     def best_quadratic(self, gain: np.ndarray, curvature: sparse.sparray) -> np.ndarray:
         """The shares that maximise gain · x - x' curvature x / 2."""
-        size = len(gain)
+        sizes, rows, bounds, _ = self._scaled
+        scaling, count = sparse.diags_array(sizes), len(gain)
         settings = clarabel.DefaultSettings()
         settings.verbose, settings.max_threads = False, 1
         settings.tol_feas = settings.tol_gap_abs = settings.tol_gap_rel = 1e-10
         solver = clarabel.DefaultSolver(
-            sparse.csc_matrix(sparse.triu(curvature)),
-            -gain,
-            sparse.csc_matrix(sparse.vstack([np.ones((1, size)), self.rows, -sparse.eye(size)])),
-            np.r_[1.0, self.bounds, np.zeros(size)],
-            [clarabel.ZeroConeT(1), clarabel.NonnegativeConeT(len(self.bounds) + size)],
+            sparse.csc_matrix(sparse.triu(scaling @ curvature @ scaling)),
+            -gain * sizes,
+            sparse.csc_matrix(sparse.vstack([sizes[None], rows, -sparse.eye(count)])),
+            np.r_[1.0, bounds, np.zeros(count)],
+            [clarabel.ZeroConeT(1), clarabel.NonnegativeConeT(len(bounds) + count)],
             settings,
         )
-        return np.maximum(solver.solve().x, 0)
+        return sizes * np.maximum(solver.solve().x, 0)
 
 
 def unlimited(size: int) -> Region:
@@ -74,7 +85,8 @@ def maximise(objective: Objective, region: Region, start: np.ndarray) -> Optimum
     A concave function lies below its tangent plane, so the best corner of the region under
     the gradient bounds what any other plan could gain.
     """
-    shares = region.best_quadratic(start, sparse.eye_array(len(start)))
+    sizes = np.broadcast_to(region.sizes, len(start))
+    shares = region.best_quadratic(start / sizes, sparse.diags_array(sizes**-2))
     value, gradient = objective.value(shares)
     for _ in range(MAX_STEPS):
         scale = max(abs(value), 1e-300)
@@ -87,14 +99,14 @@ def maximise(objective: Objective, region: Region, start: np.ndarray) -> Optimum
                 shares, (value, gradient) = shares + length * step, trial
                 break
         if promised < 1e-7 * scale:  # too early for the bound to be tight otherwise
-            corner = region.best_corner(gradient / scale)
-            if not corner.success or -corner.fun - gradient @ shares / scale < TARGET_GAP:
+            bound = region.best_corner(gradient / scale)[0]
+            if bound == np.inf or bound - gradient @ shares / scale < TARGET_GAP:
                 break
         if promised < 1e-13 * scale:
             break
-    corner = region.best_corner(gradient / scale)
-    gap = max(-corner.fun - gradient @ shares / scale, 0.0) if corner.success else np.inf
+    bound, prices = region.best_corner(gradient / scale)
+    gap = max(bound - gradient @ shares / scale, 0.0)
     excess = np.r_[region.rows @ shares - region.bounds, abs(shares.sum() - 1)].max()
     if not (gap <= MAX_GAP and excess < 1e-7):
         raise NotConverged(f"The optimiser stopped {gap:.1e} short of a proven optimum.")
-    return Optimum(shares, value, float(gap), -scale * corner.ineqlin.marginals)
+    return Optimum(shares, value, float(gap), scale * prices)

@@ -21,7 +21,6 @@ _MONTH_DAYS = range(28, 32)
 _YEAR_DAYS = range(364, 372)  # of a calendar year, or one of 52 or 53 weeks
 _NO_YEAR = 1900  # what a format without a year gives
 _NOT_A_SERIES = 2.0  # worse than any share of irregular steps
-_PLAIN = date_forms.YEAR_FIRST
 
 type Reader = Callable[[str], dt.date | None]
 
@@ -31,10 +30,6 @@ class Dates:
     values: pd.Series  # in order, indexed by the file's row numbers
     are_starts: bool  # the cells are ranges or numbered weeks, so each date is a first day
     notes: tuple[str, ...] = ()
-
-
-def _read(cell: object, forms: date_forms.Forms) -> dt.date | None:
-    return date_forms.single(tidy(cell), forms)
 
 
 def _in_reading(text: str, reading: str) -> dt.date | None:

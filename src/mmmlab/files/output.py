@@ -151,7 +151,8 @@ def _mark_stale_plans(out: Path, fit: str) -> list[str]:
 
 def _offer_starter(ledger: Ledger, offer: Path) -> list[str]:
     """A new starter takes the usual name, and the user's edits to the last one move aside."""
-    path, notices = ledger.folder / STARTER, []
+    path = ledger.folder / STARTER
+    notices: list[str] = []
     if path.exists() and checksum(offer) in ledger.files.get(STARTER, []):
         return notices  # the same offer again, so any edits still apply
     if path.exists() and STARTER in ledger.files and not ledger.owns(STARTER):

@@ -64,7 +64,8 @@ def _easter(code: str, official: Dates, years: range) -> list[dt.date]:
 
 def _ramadan(official: Dates) -> list[dt.date]:
     """The month of fasting before each Eid al-Fitr."""
-    feast = {day for name, days in official.items() if "Fitr" in name for day in days}
+    days_off = [day for name, days in official.items() if "Fitr" in name for day in days]
+    feast = set(official.get("Eid al-Fitr", days_off))  # days off may start on its eve
     month = dt.timedelta(RAMADAN_DAYS)
     starts = [day for day in sorted(feast) if not any(day - month < x < day for x in feast)]
     return [start - dt.timedelta(back) for start in starts for back in range(RAMADAN_DAYS, 0, -1)]

@@ -74,7 +74,7 @@ def checksum(header: str, tree: xr.DataTree) -> str:
     digest = hashlib.sha256(header.encode())
     for group in GROUPS:
         variables = tree[group].to_dataset().variables if group in tree.children else {}
-        for name in sorted(variables):
+        for name in sorted(variables, key=str):
             values = variables[name].to_numpy()
             digest.update(f"{group}/{name}{values.shape}".encode())
             if values.dtype.kind in "bif":

@@ -189,7 +189,7 @@ def parse(span: Horizon, limits: dict | None) -> Limits:
     """Keys are channels or wildcards, for each match, or "all", for the channels' sum."""
     names = span.data.channels
     found = Limits(list(_file_bookings(span)), np.ones((span.steps, len(names))), set())
-    bookings = defaultdict(list)
+    bookings: dict[tuple, list] = defaultdict(list)
     for name, channels, given in _groups(names, limits):
         for kind, amount in given:
             if kind.endswith(("min", "max")) and amount is not None:

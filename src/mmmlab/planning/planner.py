@@ -21,6 +21,7 @@ from mmmlab.planning.market import Market, market
 
 DRAWS, JUDGING_DRAWS = 500, 1000
 STARTS = 6  # where the response is S-shaped
+SMALL_CHANNEL = 0.01  # of the budget; the solvers count a smaller channel in finer units
 BINDING = 1e-3  # of the plan's mean return: a limit that costs less than this does not bind
 BREACH = 1e-6  # of the budget: a smaller excess over a limit is rounding
 OWN, LAST_YEAR, FLAT = "your own plan", "last year's pattern", "the best flat plan"
@@ -67,12 +68,21 @@ def _search(
     return max(found, key=lambda optimum: optimum.value)
 
 
-def _in_money(shares: np.ndarray, budget: float) -> np.ndarray:
-    """Amounts in cents, or finer for a tiny budget.
+def _sizes(problem: Problem, budget: float) -> np.ndarray:
+    """How large a share of the budget each cell can be, judged by its channel's past spend."""
+    span = problem.horizon
+    most = span.periods * span.data.spend.max().to_numpy() / budget
+    return np.repeat(
+        np.where((most > 0) & (most < SMALL_CHANNEL), most / SMALL_CHANNEL, 1), span.steps
+    )
+
+
+def _in_money(shares: np.ndarray, budget: float, smallest: float) -> np.ndarray:
+    """Amounts in cents, or finer where the budget or its `smallest` kind of share is tiny.
 
     Rounding the running total keeps each channel's sum over any stretch of steps within a cent.
     """
-    digits = max(2, 8 - int(np.log10(budget)))
+    digits = max(2, 8 - int(np.log10(budget * smallest)))
     running = np.round(budget * np.cumsum(shares) / shares.sum(), digits)
     return np.round(np.diff(running, prepend=0), digits)
 
@@ -83,9 +93,9 @@ def solve(problem: Problem, budget: float, extra: tuple[Limit, ...] = ()) -> Pla
     money, gap, binding = np.zeros(size), 0.0, pd.Series(dtype=float)
     if budget > 0:
         objective = seen.objective(budget)
-        region = feasible.region(limits, size, budget).tamed()
+        region = replace(feasible.region(limits, size, budget), sizes=_sizes(problem, budget))
         best = _search(objective, region, seen.is_concave)
-        money = _in_money(best.shares, budget)
+        money = _in_money(best.shares, budget, np.min(region.sizes))
         reached = objective.value(money / budget)[0]
         gap = max(best.value * (1 + best.gap) / reached - 1, 0) if reached > 0 else 0.0
         prices = [x.sum() for _, x in feasible.per_limit(limits, best.shadow_prices / budget)]

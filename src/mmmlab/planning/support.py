@@ -59,7 +59,7 @@ def _room(model: Model, span: Horizon, weights: np.ndarray) -> np.ndarray:
 def support(model: Model, span: Horizon, limits: Limits, silent: tuple[str, ...]) -> Support:
     data, count = model.data, len(model.data.channels)
     weights = model.parameters["lag_weights"].mean("draw", skipna=False).to_numpy()
-    room, usual = _room(model, span, weights), span.usual().sum()
+    room, last_year = _room(model, span, weights), span.last_year().sum()
     windows = data.spend.rolling(min(span.periods, len(data.spend))).mean().clip(lower=0)
     reasons = [dormant(spend.to_numpy(), data.frequency) for _, spend in data.spend.items()]
     recent = data.spend.iloc[-forecast.YEAR[data.frequency] :].mean()
@@ -79,8 +79,8 @@ def support(model: Model, span: Horizon, limits: Limits, silent: tuple[str, ...]
         highest = (1 + MARGIN) * span.periods * windows[name].max()
         label = f"{name}: highest total in the data"
         found.caps.append(on_channels(label, span, [c], bought, highest))
-        if name in silent and usual.any():
-            found.kept[name] = usual[name] / usual.sum()
+        if name in silent and last_year.any():
+            found.kept[name] = last_year[name] / last_year.sum()
             excess = np.repeat(np.eye(count)[c] - found.kept[name], span.steps)
             found.shares.append(Limit(share_label(name), np.array([excess, -excess]), np.zeros(2)))
         else:

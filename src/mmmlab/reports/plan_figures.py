@@ -26,8 +26,8 @@ def calendars(best: Plan) -> Iterator[tuple[str, Figure]]:
         ax.pcolormesh(amounts, cmap=shades, vmin=0, vmax=largest, edgecolors="white", linewidth=0.5)
         for (row, column), amount in np.ndenumerate(amounts):
             colour = "white" if amount > DARK * largest else "black"
-            place = {"ha": "center", "va": "center", "in_layout": False}
-            ax.text(column + 0.5, row + 0.5, plot.short(amount), color=colour, size=9, **place)
+            x, y, label = column + 0.5, row + 0.5, plot.short(amount)
+            ax.text(x, y, label, color=colour, size=9, ha="center", va="center", in_layout=False)
         ax.set_xticks(np.arange(len(part)) + 0.5, dates, size=9)
         ax.set_yticks(np.arange(len(amounts)) + 0.5, plot.labels(span.data.channels), size=9)
         ax.set(xlabel=span.unit, xlim=(0, min(span.steps, STEPS_ACROSS)), ylim=(len(amounts), 0))

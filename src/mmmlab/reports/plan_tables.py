@@ -5,7 +5,6 @@ import pandas as pd
 
 from mmmlab.planning import planner
 from mmmlab.planning.planner import Plan
-from mmmlab.reports import plan_text
 
 MONTHS_ACROSS = 6  # what a printed page holds beside the channels' names
 
@@ -15,14 +14,17 @@ def _with_total(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def totals(best: Plan) -> pd.DataFrame:
-    """Each channel's money and share, beside what would be spent otherwise."""
-    span, name = best.problem.horizon, plan_text.usual_name(best)
-    amounts = _with_total(pd.DataFrame({"plan": best.spend.sum(), name: span.usual().sum()}))
-    shares = (amounts / amounts.iloc[-1]).map("{:.1%}".format, na_action="ignore").fillna("")
-    change = amounts["plan"] / amounts[name].replace(0, np.nan) - 1
-    table = pd.concat([amounts["plan"], shares["plan"].rename("share")], axis=1)
-    table[name], table["its share"] = amounts[name], shares[name]
-    table["change"] = change.map("{:+z.0%}".format, na_action="ignore").fillna("")
+    """Each channel's money and share, beside last year's in the same weeks."""
+    span = best.problem.horizon
+    plans = {"plan": best.spend, "last year": span.last_year(), "your own plan": span.usual()}
+    table = _with_total(pd.DataFrame({name: spend.sum() for name, spend in plans.items()}))
+    shares = (table / table.iloc[-1]).map("{:.1%}".format, na_action="ignore").fillna("")
+    change = table["plan"] / table["last year"].replace(0, np.nan) - 1
+    table.insert(1, "share", shares["plan"])
+    table.insert(3, "its share", shares["last year"])
+    table.insert(4, "change", change.map("{:+z.0%}".format, na_action="ignore").fillna(""))
+    if not span.has_own_plan:
+        del table["your own plan"]
     table["marginal return"] = planner.marginal_returns(best) * (span.data.value or 1)
     return table
 

@@ -38,16 +38,6 @@ def refit_warnings(fit: str | None) -> list[str]:
     return ["A later run in the fit's folder did not converge. This plan uses the earlier fit."]
 
 
-def usual_name(best: Plan) -> str:
-    """What would be spent without this plan."""
-    span = best.problem.horizon
-    if span.has_own_plan:
-        return "your own plan"
-    if forecast.has_bookings(span.data) and span.bookings()[1].any():
-        return "last year's spend with your bookings"
-    return "last year's spend"
-
-
 def advice(best: Plan, rivals: dict[str, pd.DataFrame], doubt: Doubt | None) -> tuple[str, str]:
     """What to do, in a few words, and then why."""
     first, last = best.problem.horizon.bounds()
@@ -136,7 +126,7 @@ def notes(best: Plan) -> list[str]:
         found.append(f"{name} {reason}, so it gets no money unless a limit asks for it.")
     for name, share in defaults.kept.items():
         if support.share_label(name) not in best.loosened:
-            found.append(f"{name} keeps the share that it has in {usual_name(best)}, {share:.1%}.")
+            found.append(f"{name} keeps its share of last year's spend, {share:.1%}.")
     return found + [f"A default limit gave way to the others ({x})." for x in best.loosened]
 
 
