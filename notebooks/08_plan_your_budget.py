@@ -75,7 +75,7 @@ else:
 best = planner.plan(fitted, verdict, budget, start, weeks, limits)
 rivals = planner.rivals(best)
 gains, outcome = planner.gains(best, rivals), planner.outcome(best)
-doubt = evidence.about_the_plan(verdict, gains)
+doubt = evidence.about_the_plan(verdict, gains, best)
 run.save("plan", best.spend.stack().to_frame("spend"))
 run.save("estimates", tables.estimates(gains))
 run.record(plan_seconds=best.seconds, optimality_gap=best.gap, budget=best.budget, **outcome)

@@ -23,7 +23,7 @@ def words(planned, verdict, margin):
     best, rivals, gains, curve = planned
     doubt = evidence.about_the_budget(verdict, gains, best)
     profitable = budgets.most_profitable(curve, margin) if margin and not doubt else None
-    action = plan_text.advice(best, rivals, evidence.about_the_plan(verdict, gains))[0]
+    action = plan_text.advice(best, rivals, evidence.about_the_plan(verdict, gains, best))[0]
     return action, plan_text.budget(best, curve, margin, doubt, profitable)
 
 
@@ -43,7 +43,8 @@ def test_advice_on_the_budget_needs_a_margin_and_has_an_interval(planned, exampl
     assert "most profitable budget is about" in (advised := words(planned, sound, 0.15)[1])
     assert "90% interval" in advised
     unknown = replace(sound, silent=tuple(example.channels))
-    assert words(planned, unknown, 0.15)[1].startswith("There is no advice")
+    action, budget = words(planned, unknown, 0.15)
+    assert action == "Keep your plan." and budget.startswith("There is no advice")
 
 
 def test_no_other_budget_is_advised_where_this_one_may_be_best(planned):
@@ -70,7 +71,7 @@ def test_a_kept_share_is_the_one_in_the_table(fitted, verdict):
     best = planner.plan(fitted, replace(verdict, silent=("radio",)))
     row = plan_tables.totals(best).loc["radio"]
     assert row["change"] == "+0%" and row["share"] == row["its share"]
-    assert f"radio keeps its share of last year's spend, {row['share']}." in plan_text.notes(best)
+    assert "share of the budget is kept for radio." in " ".join(plan_text.notes(best))
 
 
 def test_a_years_plan_shows_every_amount(fitted, verdict):

@@ -23,6 +23,7 @@ MANUAL = [
     "api",
     "teaching",
     "glossary",
+    "map",
 ]
 
 

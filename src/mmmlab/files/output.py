@@ -1,7 +1,7 @@
 """The guard on a folder of results, whatever starts the notebook.
 
 A run writes into a temporary folder, and `publish` copies that into place. A ledger of checksums
-says which files are mmmlab's. No other file, and none that was edited since, is replaced or deleted.
+says which files are mmmlab's. No other file, and no edited one, is replaced or deleted.
 """
 
 import contextlib

@@ -75,9 +75,9 @@ def _holidays(data: Data, names: list[str]) -> dict[str, tuple[str, ...]]:
     if len(current) != len(names):
         missing = ", ".join(name for name in names if name not in days)
         raise InputError(
-            f"The fit names holidays that the installed `holidays` package no longer has: {missing}. "
-            "Install the version that it was made with (`pip install holidays==0.93` for an "
-            "environment from make), or fit again."
+            "The fit names holidays that the installed `holidays` package no longer has: "
+            f"{missing}. Install the version that it was made with (`pip install holidays==0.93` "
+            "for an environment from make), or fit again."
         )
     return dict(zip(names, current.values(), strict=True))
 

@@ -16,15 +16,18 @@ class Doubt(enum.Enum):
     LOSES_TO_NAIVE = enum.auto()
     OVERCONFIDENT = enum.auto()
     NO_CLEAR_GAIN = enum.auto()
+    ALL_SILENT = enum.auto()
     MOSTLY_SILENT = enum.auto()
 
 
-def about_the_plan(verdict: Verdict, gains: pd.DataFrame) -> Doubt | None:
+def about_the_plan(verdict: Verdict, gains: pd.DataFrame, best: Plan) -> Doubt | None:
     """Why the best plan should not replace the first rival in `gains`, if it should not."""
     if verdict.loses_to_naive:
         return Doubt.LOSES_TO_NAIVE
     if verdict.overconfident:
         return Doubt.OVERCONFIDENT
+    if best.budget and not best.spend.sum().drop(list(verdict.silent)).any():
+        return Doubt.ALL_SILENT
     if gains.xs("in all", level="when")["low"].iloc[0] <= 0:
         return Doubt.NO_CLEAR_GAIN
     return None
@@ -34,4 +37,4 @@ def about_the_budget(verdict: Verdict, gains: pd.DataFrame, best: Plan) -> Doubt
     """Why no other budget should be advised, if none should. That is the larger claim."""
     if best.spend.sum()[list(verdict.silent)].sum() > MAX_SILENT_SHARE * best.budget:
         return Doubt.MOSTLY_SILENT
-    return about_the_plan(verdict, gains)
+    return about_the_plan(verdict, gains, best)

@@ -88,7 +88,7 @@ class Horizon:
 
     @property
     def has_own_plan(self) -> bool:
-        """Whether the file's future rows are a whole plan, some of whose spend falls in this one."""
+        """Whether the file's future rows are a whole plan, with some spend within this one."""
         spends = (self._within(self.data.future_spend) > 0).any()
         return bool(spends) and not forecast.has_bookings(self.data)
 

@@ -25,7 +25,7 @@ class Support:
     floors: list[Limit] = field(default_factory=list)  # they shrink with a smaller budget
     usual_budget: float = 0.0
     dormant: dict[str, str] = field(default_factory=dict)  # why a channel gets no new money
-    kept: dict[str, float] = field(default_factory=dict)  # the share that a silent channel keeps
+    kept: list[str] = field(default_factory=list)  # the channels that are held to last year's share
 
 
 def dormant(spend: np.ndarray, frequency: str) -> str | None:
@@ -65,6 +65,11 @@ def support(model: Model, span: Horizon, limits: Limits, silent: tuple[str, ...]
     recent = data.spend.iloc[-forecast.YEAR[data.frequency] :].mean()
     running = recent[[reason is None for reason in reasons]]
 
+    if set(running.index) <= set(
+        silent
+    ):  # no evidence says who should get a stopped channel's money
+        last_year[last_year.index.difference(running.index)] = 0
+
     found = Support(usual_budget=float(span.periods * running.sum()))
     for c in sorted(set(range(count)) - limits.free):
         name, bought = data.channels[c], 1 / limits.prices[:, c]
@@ -80,8 +85,8 @@ def support(model: Model, span: Horizon, limits: Limits, silent: tuple[str, ...]
         label = f"{name}: highest total in the data"
         found.caps.append(on_channels(label, span, [c], bought, highest))
         if name in silent and last_year.any():
-            found.kept[name] = last_year[name] / last_year.sum()
-            excess = np.repeat(np.eye(count)[c] - found.kept[name], span.steps)
+            found.kept.append(name)
+            excess = np.repeat(np.eye(count)[c] - last_year[name] / last_year.sum(), span.steps)
             found.shares.append(Limit(share_label(name), np.array([excess, -excess]), np.zeros(2)))
         else:
             # Either the usual money or the usual units will do, so no price forces a channel up.

@@ -118,7 +118,8 @@ def cautions(fitted: Model, verdict: Verdict) -> list[str]:
     ]
     if verdict.control_dependent:
         found.append(
-            f"The returns of {', '.join(verdict.control_dependent)} depend strongly on the controls."
+            f"The returns of {', '.join(verdict.control_dependent)} depend strongly on the "
+            "controls."
         )
     return found
 
@@ -130,7 +131,8 @@ def shared_prior(fitted: Model, roi: np.ndarray) -> str:
     before, after = priors.central_roi(fitted.data), checks.typical_return(fitted, roi)
     text = (
         "Channels with the default prior on return learn from each other, through a typical return "
-        f"that they share. Its mean was {number(before)} before the data and is {number(after)} after."
+        f"that they share. Its mean was {number(before)} before the data and is {number(after)} "
+        "after."
     )
     if not 1 / PRIOR_MOVED < after / before < PRIOR_MOVED:
         text += " That moves every such channel, even one that the data cannot single out."
@@ -172,9 +174,9 @@ def contents(data: Data) -> str:
 def form(estimates: pd.DataFrame) -> str:
     power, lingering = estimates.loc["power"], estimates.loc["autocorrelation", "mean"]
     return (
-        "Advertising may multiply sales, and so do more in busy periods (0), or add the same in any "
-        f"period (1). The data put it at {power['mean']:.2f} (90% interval {power['low']:.2f} to "
-        f"{power['high']:.2f}). The noise of neighbouring periods has a correlation of "
+        "Advertising may multiply sales, and so do more in busy periods (0), or add the same in "
+        f"any period (1). The data put it at {power['mean']:.2f} (90% interval {power['low']:.2f} "
+        f"to {power['high']:.2f}). The noise of neighbouring periods has a correlation of "
         f"{lingering:.2f}, which the intervals allow for."
     )
 
@@ -190,7 +192,8 @@ def holdout(data: Data, verdict: Verdict, tried: bool) -> str:
     return (
         f"Over the last {count} {data.frequency}s, the forecast's absolute errors add up to "
         f"{verdict.holdout_error:.1%} of sales, and its 90% band holds {inside} of them. The "
-        f"seasonal-naive forecast, {naive_forecast(data, verdict)}, gives {verdict.naive_error:.1%}."
+        f"seasonal-naive forecast, {naive_forecast(data, verdict)}, gives "
+        f"{verdict.naive_error:.1%}."
     )
 
 

@@ -19,6 +19,7 @@ WHY = {
     Doubt.LOSES_TO_NAIVE: "the model forecasts worse than a seasonal-naive forecast",
     Doubt.OVERCONFIDENT: "the model's intervals proved too narrow on held-out periods",
     Doubt.NO_CLEAR_GAIN: "the 90% interval of the plan's gain does not lie above zero",
+    Doubt.ALL_SILENT: "the data cannot single out the return of any channel in it",
     Doubt.MOSTLY_SILENT: "most of it goes to channels whose return the data cannot single out",
 }
 
@@ -91,8 +92,8 @@ def budget(
     chosen, low, high = (number(float(f"{amount:.3g}")) for amount in profitable.values())
     money = "" if data.value else " (taking that column to be money)"
     text = (
-        f"At your margin of {100 * margin:.3g}% of {data.sales.name}{money}, spend pays while its marginal "
-        f"return is above {1 / margin:.3g}. "
+        f"At your margin of {100 * margin:.3g}% of {data.sales.name}{money}, spend pays while its "
+        f"marginal return is above {1 / margin:.3g}. "
     )
     if profitable["low"] <= best.budget <= profitable["high"]:
         text += (
@@ -124,22 +125,28 @@ def notes(best: Plan) -> list[str]:
         )
     for name, reason in defaults.dormant.items():
         found.append(f"{name} {reason}, so it gets no money unless a limit asks for it.")
-    for name, share in defaults.kept.items():
-        if support.share_label(name) not in best.loosened:
-            found.append(f"{name} keeps its share of last year's spend, {share:.1%}.")
+    if kept := [x for x in defaults.kept if support.share_label(x) not in best.loosened]:
+        text = (
+            f"For lack of evidence, last year's share of the budget is kept for {', '.join(kept)}."
+        )
+        only_those = len(defaults.kept) + len(defaults.dormant) == len(span.data.channels)
+        if only_those and span.last_year()[list(defaults.dormant)].to_numpy().any():
+            text += " They divide the money of channels that no longer run in proportion."
+        found.append(text)
     return found + [f"A default limit gave way to the others ({x})." for x in best.loosened]
 
 
 def proof(best: Plan, added: float) -> str:
     if best.gap is None:
         return (
-            "An S-shaped response rules out a proof of optimality. This plan is the best of several "
-            f"starts ({planner.STARTS}), and a better one may exist."
+            "An S-shaped response rules out a proof of optimality. This plan is the best of "
+            f"several starts ({planner.STARTS}), and a better one may exist."
         )
     return (
-        f"Under the model, the plan adds {number(added)} to {best.problem.horizon.data.sales.name}, "
-        "and is provably the best: no plan within the limits adds over "
-        f"{max(best.gap, SMALLEST_GAP):.4%} more, on the posterior draws that the optimiser used."
+        f"Under the model, the plan adds {number(added)} to "
+        f"{best.problem.horizon.data.sales.name}, and is provably the best: no plan within the "
+        f"limits adds over {max(best.gap, SMALLEST_GAP):.4%} more, on the posterior draws that the "
+        "optimiser used."
     )
 
 

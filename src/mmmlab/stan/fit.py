@@ -70,7 +70,7 @@ class Fit:
         return problems
 
     def require(self) -> None:
-        """The one guard against an unconverged fit: nothing is concluded, saved or planned on it."""
+        """The one guard against an unconverged fit: it is not reported, saved or planned on."""
         if self.problems:
             raise NotConverged(f"The fit has not converged: {'; '.join(self.problems)}.")
 
