@@ -1,4 +1,4 @@
-"""The data block of stan/mmm.stan."""
+"""The data blocks of stan/mmm.stan and, derived from it, of stan/mmm_fast.stan."""
 
 import numpy as np
 import pandas as pd
@@ -9,16 +9,106 @@ from mmmlab.mmm import design, prefit, priors, response
 from mmmlab.mmm.data import Data
 from mmmlab.mmm.lift import LiftTest
 
+FREE_POWER, ADDITIVE_POWER = 0.001, 0.998  # its lower bound; the formulas divide by it and by 1 - it
+AMPLITUDE, NOISE = 0.6, 0.3  # the priors' medians, as shares of the sd of sales
+SCALE_LOG_SD = 1.0  # of both priors: 90% lies within a factor of five of the median
 
-def _patterns(lags: int, peaks: np.ndarray) -> np.ndarray:
+# These change how quickly the fast program samples, and not its posterior.
+PATTERN_ERROR = 1e-5  # of mixed lag weights: far below what any data can tell
+SAME_MOVES = 0.85  # a correlation at which the data see little but two channels' total
+TIGHT_PRIOR = 0.2  # an sd of the log return that weekly sales seldom improve on
+LEVEL_WEIGHT = 0.01  # as in the program's `spread`: gives a constant response some scale
+
+# The inputs that both programs take in the same form.
+SHARED = [
+    *["T", "C", "L", "D", "S", "X", "basis", "lowest", "min_power"],
+    *["E", "tested", "measured", "lift", "lift_sd"],
+    *["half_life_prior", "saturation_prior", "peak_prior", "shape_prior"],
+    *["amplitude_prior", "length_prior", "noise_prior"],
+]
+
+
+def _places(chosen: pd.Series) -> np.ndarray:
+    """The positions of the chosen channels, counted from 1 as in Stan."""
+    return np.flatnonzero(chosen) + 1
+
+
+def plain_data(
+    data: Data, plan: design.Design, beliefs: pd.DataFrame, tests: list[LiftTest]
+) -> dict:
+    """For stan/mmm.stan, and the channels in `beliefs`, which are those that spent anything."""
+    active = [data.channels.index(name) for name in beliefs.index]
+    typical, lags = design.typical_spend(data), design.lags(data.frequency)
+    weeks = periods.DAYS[data.frequency] / 7
+    sales, spend = plan.ordinary_sales(data), data.spend.to_numpy()
+    control_sd = np.sqrt(plan.fixed_variances(data))
+    is_pooled = beliefs["pooled"]
+    is_delayed, is_shaped = beliefs["peak_low"].notna(), beliefs["shape_low"].notna()
+
+    def lagged(spend: np.ndarray) -> np.ndarray:
+        return response.lagged(design.with_run_in(data, spend) / typical, lags)
+
+    untested = []
+    for test in tests:
+        without = data.spend.copy()
+        without[test.channel] = test.without
+        untested.append(lagged(without.to_numpy())[data.channels.index(test.channel)])
+
+    return {
+        "T": len(sales),
+        "C": len(active),
+        "L": lags,
+        "sales": sales,
+        "spend": lagged(spend)[active],
+        "cost": spend.mean(axis=0)[active] / (plan.mean_sales * (data.value or 1)),
+        "X": len(control_sd),
+        "F": plan.basis.functions,
+        "H": 2 * plan.basis.harmonics,
+        "basis": plan.columns(data, data.dates, data.controls),
+        "control_sd": control_sd,
+        "frequency": plan.basis.frequency,
+        "lowest": plan.lowest,
+        "min_power": ADDITIVE_POWER if plan.additive else FREE_POWER,
+        "P": is_pooled.sum(),
+        "D": is_delayed.sum(),
+        "S": is_shaped.sum(),
+        "pooled": _places(is_pooled),
+        "own": _places(~is_pooled),
+        "delayed": _places(is_delayed),
+        "shaped": _places(is_shaped),
+        "central_roi": priors.central_roi(data),
+        "roi_prior": priors.lognormal(beliefs[~is_pooled], "roi"),
+        "half_life_prior": priors.lognormal(beliefs, "half_life", weeks),
+        "saturation_prior": priors.lognormal(beliefs, "saturation", typical[active]),
+        "peak_prior": priors.lognormal(beliefs, "peak", weeks),
+        "shape_prior": priors.lognormal(beliefs, "shape"),
+        "amplitude_prior": [[np.log(AMPLITUDE * sales.std())] * 2, [SCALE_LOG_SD] * 2],
+        "length_prior": [
+            np.log([plan.trend_length, design.CYCLE_LENGTH[0]]),
+            [design.TREND_LENGTH_SD, design.CYCLE_LENGTH[1]],
+        ],
+        "noise_prior": [np.log(NOISE * sales.std()), SCALE_LOG_SD],
+        "E": len(tests),
+        "tested": np.array([beliefs.index.get_loc(test.channel) + 1 for test in tests], dtype=int),
+        "untested": np.reshape(untested, (len(tests), len(sales), lags)),
+        "measured": np.array([test.measured for test in tests], dtype=float),
+        "lift": [test.lift / plan.mean_sales for test in tests],
+        "lift_sd": [test.sd / plan.mean_sales for test in tests],
+        "prior_only": 0,
+    }
+
+
+def _patterns(lags: int, peak_prior: np.ndarray) -> np.ndarray:
     """A few orthonormal lag patterns from which any curve of lag weights can be mixed.
 
     Convolving spend with these once makes a gradient's cost independent of the lags.
     """
-    half_lives = np.geomspace(0.1, 2 * lags, 60)
+    half_lives = np.geomspace(0.1, 2 * lags, 60)  # from no carry-over to nearly level weights
+    mean, sd = peak_prior
+    peaks = np.exp(mean + np.outer(np.linspace(-3, 3, 13), sd)).ravel()  # across each prior
     curves = [response.lag_weights(lags, half_lives, peak) for peak in [np.nan, *peaks]]
     _, sizes, patterns = np.linalg.svd(np.vstack(curves), full_matrices=False)
-    patterns = patterns[sizes > 1e-5 * sizes[0]]
+    patterns = patterns[sizes > PATTERN_ERROR * sizes[0]]
     return patterns * np.sign(patterns[:, :1])
 
 
@@ -27,80 +117,54 @@ def _together(responses: np.ndarray, baseline: np.ndarray, pinned: np.ndarray) -
     q = prefit.projection(baseline)
     own = responses - responses.mean(axis=0)
     own = np.where(pinned, 0, own - q @ (q.T @ own))
-    own /= np.linalg.norm(own, axis=0) + 1e-9
-    group = connected_components(own.T @ own > 0.85)[1]
+    own /= np.linalg.norm(own, axis=0) + prefit.TINY
+    group = connected_components(own.T @ own > SAME_MOVES)[1]
     return (group[:, None] == group).astype(float)
+
+
+def _coordinates(plain: dict, rough: np.ndarray, expected_share: np.ndarray) -> dict:
+    """The scales and groups in which the fast program samples, from `rough` responses."""
+    pinned = np.zeros(plain["C"], dtype=bool)
+    pinned[plain["own"] - 1] = plain["roi_prior"][1] < TIGHT_PRIOR
+    pinned[plain["tested"] - 1] = True
+    together = _together(rough, plain["basis"], pinned)
+    variation = np.sqrt(rough.var(axis=0) / rough.mean(axis=0) ** 2 + LEVEL_WEIGHT)
+    return {
+        "unit": together @ (expected_share * np.where(pinned, 1, variation)),
+        "pinned": pinned.astype(float),
+        "together": together,
+        "first": (together.argmax(axis=1) == np.arange(plain["C"])).astype(float),
+    }
 
 
 def stan_data(
     data: Data, plan: design.Design, beliefs: pd.DataFrame, tests: list[LiftTest]
 ) -> dict:
-    """For the channels in `beliefs`, which are those that spent anything."""
-    active = [data.channels.index(name) for name in beliefs.index]
-    typical, lags = design.typical_spend(data), design.lags(data.frequency)
-    weeks = periods.DAYS[data.frequency] / 7
-    sales, spend = plan.ordinary_sales(data), data.spend.to_numpy()
-    peak, shape = priors.lognormal(beliefs, "peak", weeks), priors.lognormal(beliefs, "shape")
-    reach = np.exp(peak[0] + np.outer(np.linspace(-3, 3, 13), peak[1]))
-    patterns = _patterns(lags, reach.ravel())
+    """For stan/mmm_fast.stan: the same problem as `plain_data`, rearranged for speed."""
+    plain = plain_data(data, plan, beliefs, tests)
+    count, own = plain["C"], plain["own"] - 1
+    patterns = _patterns(plain["L"], plain["peak_prior"])
 
-    def convolved(spend: np.ndarray) -> np.ndarray:
-        return response.lagged(design.with_run_in(data, spend) / typical, lags) @ patterns.T
-
-    untested = []
-    for test in tests:
-        without = data.spend.assign(**{test.channel: test.without}).to_numpy()
-        untested.append(convolved(without)[data.channels.index(test.channel)])
-
-    own_mean, own_sd = priors.lognormal(beliefs, "roi")
-    roi = np.where(beliefs["pooled"], priors.central_roi(data), np.exp(own_mean))
-    share = roi * spend.mean(axis=0)[active] / (plan.mean_sales * (data.value or 1))
-    rough = design.rough_responses(data, weeks=1)[:, active]
-    columns, fixed = plan.columns(data, data.dates, data.controls), plan.fixed_variances(data)
-    variation = np.sqrt(rough.var(axis=0) / rough.mean(axis=0) ** 2 + 0.01)
-    pinned = (own_sd < 0.2) | beliefs.index.isin([test.channel for test in tests])
-    together = _together(rough, columns, pinned)
-    is_shaped, is_delayed = beliefs["shape_low"].notna(), beliefs["peak_low"].notna()
+    roi, return_sd = np.full(count, plain["central_roi"]), np.ones(count)
+    roi[own], return_sd[own] = np.exp(plain["roi_prior"][0]), plain["roi_prior"][1]
+    expected_share = roi * plain["cost"]
+    shaped = np.zeros(count, dtype=int)
+    shaped[plain["shaped"] - 1] = np.arange(plain["S"]) + 1
+    rough = design.rough_responses(data, weeks=1)[:, data.spend.columns.get_indexer(beliefs.index)]
     return {
-        "T": len(sales),
-        "log_sales": np.log(sales),
-        "lowest": plan.lowest,
-        "min_power": 0.998 if plan.additive else 0.001,
-        "C": len(active),
-        "L": lags,
+        **{name: plain[name] for name in SHARED},
+        "log_sales": np.log(plain["sales"]),
         "K": len(patterns),
         "patterns": patterns,
-        "lagged": convolved(spend)[active],
-        "D": is_delayed.sum(),
-        "delayed": np.eye(len(active))[:, is_delayed],
-        "S": is_shaped.sum(),
-        "shaped": (is_shaped * is_shaped.cumsum()).to_numpy(),
-        "X": len(fixed),
-        "basis": columns,
-        "fixed": fixed,
+        "lagged": plain["spend"] @ patterns.T,
+        "untested": plain["untested"] @ patterns.T,
+        "delayed": np.eye(count)[:, plain["delayed"] - 1],
+        "shaped": shaped,
+        "fixed": plain["control_sd"] ** 2,
         **plan.basis.stan_data(),
-        "E": len(tests),
-        "tested": [list(beliefs.index).index(test.channel) + 1 for test in tests],
-        "untested": np.array(untested),
-        "measured": np.array([test.measured for test in tests], dtype=float),
-        "lift": [test.lift / plan.mean_sales for test in tests],
-        "lift_sd": [test.sd / plan.mean_sales for test in tests],
-        "expected_share": share,
+        "expected_share": expected_share,
         "pooled": beliefs["pooled"].to_numpy(float),
-        "return_sd": own_sd,
-        "half_life_prior": priors.lognormal(beliefs, "half_life", weeks),
-        "saturation_prior": priors.lognormal(beliefs, "saturation", typical[active]),
-        "peak_prior": peak,
-        "shape_prior": shape,
-        "amplitude_prior": [[np.log(0.6 * sales.std())] * 2, [1, 1]],
-        "length_prior": [
-            np.log([plan.trend_length, design.CYCLE_LENGTH[0]]),
-            [design.TREND_LENGTH_SD, design.CYCLE_LENGTH[1]],
-        ],
-        "noise_prior": [np.log(0.3 * sales.std()), 1],
-        "unit": together @ (share * np.where(pinned, 1, variation)),
-        "together": together,
-        "first": (together.argmax(axis=1) == np.arange(len(active))).astype(float),
-        "pinned": pinned.astype(float),
+        "return_sd": return_sd,
+        **_coordinates(plain, rough, expected_share),
         "keep_fitted": 0,
     }
