@@ -14,7 +14,8 @@ vector weight_sd(data vector control_sd, data vector frequency, int H, vector am
                 * exp(log_modified_bessel_first_kind(j, sharpness) - sharpness);
   }
   // The 1e-12 keeps the quickest waves' sd above zero.
-  return sqrt(1e-12 + append_row(append_row(square(control_sd), trend), append_row(season, season)));
+  return sqrt(1e-12 + append_row(append_row(square(control_sd), trend),
+                                 append_row(season, season)));
 }
 
 // A good unit for the sampler's moves in each weight: about its prior sd, or about the noise's

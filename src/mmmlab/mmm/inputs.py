@@ -9,7 +9,10 @@ from mmmlab.mmm import design, prefit, priors, response
 from mmmlab.mmm.data import Data
 from mmmlab.mmm.lift import LiftTest
 
-FREE_POWER, ADDITIVE_POWER = 0.001, 0.998  # its lower bound; the formulas divide by it and by 1 - it
+FREE_POWER, ADDITIVE_POWER = (
+    0.001,
+    0.998,
+)  # its lower bound; the formulas divide by it and by 1 - it
 AMPLITUDE, NOISE = 0.6, 0.3  # the priors' medians, as shares of the sd of sales
 SCALE_LOG_SD = 1.0  # of both priors: 90% lies within a factor of five of the median
 
