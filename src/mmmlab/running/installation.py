@@ -11,9 +11,10 @@ from mmmlab.stan import compiler
 
 
 def compile_programs() -> None:
+    """Build each program, or rebuild it if its executable is damaged or does not start."""
     programs = sorted(paths.STAN.glob("*.stan"), key=lambda path: -path.stat().st_size)
     with ThreadPoolExecutor(2) as pool:  # a compile takes about 2 GB of memory
-        built = pool.map(compiler.build, [compiler.source(path.stem) for path in programs])
+        built = pool.map(compiler.build, [path.stem for path in programs])
         list(tqdm(built, "Compiling Stan programs", len(programs), unit="program"))
 
 

@@ -12,12 +12,18 @@ from jupyter_core.utils import run_sync
 QUIET = logging.getLogger("mmmlab.kernel")
 QUIET.setLevel(logging.CRITICAL)
 
+# A socket's path holds about 104 bytes, and a kernel adds up to 30 to that of the temporary folder.
+LONGEST_TEMP = 70
+# Seconds to wait for a kernel. Both are generous, as a busy machine is slow but not broken.
+START_TIMEOUT, RESET_TIMEOUT = 120, 60
+
 
 class Kernel:
     """This interpreter's own kernel, whatever kernelspecs the user has installed."""
 
     def __init__(self) -> None:
-        self.folder = tempfile.TemporaryDirectory()
+        too_long = os.name == "posix" and len(tempfile.gettempdirb()) > LONGEST_TEMP
+        self.folder = tempfile.TemporaryDirectory(dir="/tmp" if too_long else None)
         # Parallel kernels race for TCP ports, so use socket files where there are any.
         sockets = {"transport": "ipc", "ip": str(Path(self.folder.name, "k"))}
         self.manager = AsyncKernelManager(
@@ -44,9 +50,9 @@ class Kernel:
     def reset(self, out: Path) -> None:
         """Empty the namespace, and send the next notebook's files to `out`."""
         if not self.ready:
-            run_sync(self.client.wait_for_ready)(timeout=120)
+            run_sync(self.client.wait_for_ready)(timeout=START_TIMEOUT)
             self.ready = True
         clear = f"__import__('os').environ['MMMLAB_OUT'] = {str(out)!r}\n%reset -f"
         run_sync(self.client.execute_interactive)(
-            clear, silent=True, timeout=60, output_hook=lambda _: None
+            clear, silent=True, timeout=RESET_TIMEOUT, output_hook=lambda _: None
         )

@@ -1,7 +1,8 @@
 """Compile a Stan program, sample from it, and judge whether the result can be believed."""
 
+from mmmlab.stan.compiler import text
 from mmmlab.stan.fit import Fit, by_channel, ess, r_hat, summarise
-from mmmlab.stan.sampling import ATTEMPTS, CHAINS, advi, mode, sample, text
+from mmmlab.stan.sampling import ATTEMPTS, CHAINS, advi, mode, sample
 
 __all__ = [
     "ATTEMPTS",

@@ -82,7 +82,8 @@ class Fit:
         """These parameters and the sampler's statistics, with the labels of `estimates`."""
         import arviz_base
 
-        posterior, dims, coords = self._chosen(names), {}, {}
+        posterior, dims = self._chosen(names), {}
+        coords: dict[str, list] = {}
         for name, values in posterior.items():
             axes = _axes(name, values.shape[2:], channels)
             dims[name] = list(axes)

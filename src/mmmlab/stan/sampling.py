@@ -1,16 +1,19 @@
 """Run a Stan program: NUTS, the posterior's peak, or ADVI."""
 
+import contextlib
 import json
 import os
 import re
+import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from mmmlab.errors import InputError
 from mmmlab.stan import compiler
 from mmmlab.stan.fit import Fit
 
@@ -29,11 +32,29 @@ STATS = {
 }
 # A flatter direction is given this curvature: an sd of about 3, wide on an unbounded scale.
 MIN_CURVATURE = 0.1
+SHOWN_LINES = 6  # of a failed run's output, whose cause is at the end
 
 
-def text(program: str) -> str:
-    """A program's text, given that text or the name of one of ours."""
-    return program if "{" in program else compiler.source(program)
+def _failure(console: str) -> InputError:
+    """Stan's last words, from the output that follows its list of settings."""
+    said = re.split(r"^num_threads = .*", console, flags=re.MULTILINE)[-1]
+    lines = list(dict.fromkeys(line.strip() for line in said.splitlines() if line.strip()))
+    cause = "\n".join(lines[-SHOWN_LINES:])
+    return InputError(f"Stan stopped before it had finished. Its last output was:\n{cause}")
+
+
+@contextlib.contextmanager
+def _output_folder() -> Iterator[str]:
+    """A folder for one run of Stan, in which a failure becomes a plain message."""
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            yield folder
+        except RuntimeError as error:
+            logs = sorted(Path(folder).glob("*stdout.txt"))
+            consoles = [log.read_text(encoding="utf-8", errors="replace") for log in logs]
+            # A chain that ran to its end reports its time.
+            unfinished = [console for console in consoles if "Elapsed Time" not in console]
+            raise _failure(unfinished[0] if unfinished else str(error)) from None
 
 
 def sample(
@@ -48,14 +69,16 @@ def sample(
     **options: Any,
 ) -> Fit:
     """Four chains of NUTS, repeated with smaller steps and more draws until they converge."""
-    model, sampled = compiler.build(text(program)), compiler.parameters(text(program))
+    model, sampled = compiler.build(program), compiler.parameters(program)
+    if not sampled:
+        raise InputError("The program has no parameters, so there is no posterior to sample.")
     if not adapt_metric:  # with no adaptation windows, the whole warm-up goes to the step size
         options |= {"adapt_init_phase": 0, "adapt_metric_window": 0, "adapt_step_size": warmup}
     started = time.perf_counter()
     for acceptance, length in attempts:
         # A longer attempt takes smaller steps, so it may take more of them.
-        settings = {"max_treedepth": MAX_DEPTH + int(np.log2(length))} | options
-        with tempfile.TemporaryDirectory() as folder:
+        settings: dict[str, Any] = {"max_treedepth": MAX_DEPTH + int(np.log2(length)), **options}
+        with _output_folder() as folder:
             run = model.sample(
                 data,
                 chains=CHAINS,
@@ -93,27 +116,30 @@ def _covariance(report: str) -> np.ndarray:
 
 def mode(program: str, data: str, start: dict | float) -> tuple[dict, np.ndarray]:
     """The posterior's peak and a covariance from its curvature, for unbounded parameters."""
-    with tempfile.TemporaryDirectory() as folder:
-        peak = compiler.build(text(program)).optimize(
+    model = compiler.build(program)
+    with _output_folder() as folder:
+        peak = model.optimize(
             data, seed=1, inits=start, jacobian=True, require_converged=False, output_dir=folder
         )
+        # cmdstanpy has no option for the file that holds the Hessian, so Stan is called directly.
         report = Path(folder, "curvature.json")
-        compiler.run_method(
-            text(program),
-            *["laplace", f"mode={peak.runset.csv_files[0]}", "draws=1", "data", f"file={data}"],
-            *["output", f"file={Path(folder, 'draws.csv')}", f"diagnostic_file={report}"],
-        )
+        command = [str(model.exe_file), "laplace", f"mode={peak.runset.csv_files[0]}", "draws=1"]
+        command += ["data", f"file={data}"]
+        command += ["output", f"file={Path(folder, 'draws.csv')}", f"diagnostic_file={report}"]
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+        if done.returncode:
+            raise _failure(done.stdout + done.stderr)
         covariance = _covariance(report.read_text(encoding="utf-8"))
         row = peak.optimized_params_np
     values = {n: v.extract_reshape(row) for n, v in peak.metadata.stan_vars.items()}
-    names = [name for name in compiler.parameters(text(program)) if name in values]
+    names = [name for name in compiler.parameters(program) if name in values]
     return {name: values[name] for name in names}, covariance
 
 
 def advi(program: str, data: dict, seed: int) -> dict[str, np.ndarray]:
     """Draws from a mean-field approximation, at Stan's default settings."""
-    with tempfile.TemporaryDirectory() as folder:
-        run = compiler.build(text(program)).variational(
+    with _output_folder() as folder:
+        run = compiler.build(program).variational(
             data, seed=seed, output_dir=folder, require_converged=False
         )
         return {name: np.asarray(x) for name, x in run.stan_variables(mean=False).items()}
