@@ -3,7 +3,8 @@ MAKEFLAGS += --no-builtin-rules -j2
 unexport MAKEFLAGS
 .DELETE_ON_ERROR:
 
-CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool) >/dev/null && echo $(tool))))
+# A conda tool is often only a shell function, with its program named in MAMBA_EXE or CONDA_EXE.
+CONDA := $(shell for tool in micromamba mamba "$$MAMBA_EXE" conda "$$CONDA_EXE"; do command -v "$$tool" && break; done)
 export PATH := $(CURDIR)/.conda/bin:$(PATH)
 PYTHON := .conda/bin/python
 ENV := .conda/.installed
@@ -18,10 +19,13 @@ FIGURES := $(patsubst build/%,%,$(wildcard build/figures/*/*.png))
 all: build/site/index.html
 
 env: $(ENV)
+# An environment that is already there is brought up to date, and never deleted.
 .conda/.created: environment.yml
 	$(if $(CONDA),,$(error No conda tool is on PATH. Install micromamba (https://mamba.readthedocs.io) or Miniforge (https://conda-forge.org/download/), then run make again))
-	rm -rf .conda
-	$(CONDA) env create --yes --quiet --prefix ./.conda --file environment.yml
+	@if [ ! -d .conda/conda-meta ] && [ -n "$$(ls -A .conda 2>/dev/null)" ]; then \
+		echo ".conda is not a conda environment. Move it away, then run make again." >&2; exit 1; fi
+	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env $(if $(wildcard .conda/conda-meta),update,create) \
+		--quiet --prefix ./.conda --file environment.yml
 	@touch $@
 $(ENV): .conda/.created pyproject.toml
 	$(PYTHON) -m pip install --quiet --root-user-action=ignore --no-build-isolation --editable .
@@ -31,7 +35,7 @@ $(ENV): .conda/.created pyproject.toml
 build/stamps/stan/all: build/stamps/stan/mmm_fast $(PROGRAMS)
 	@touch $@
 $(PROGRAMS): build/stamps/stan/%: stan/%.stan $(wildcard stan/functions/*.stan) $(ENV)
-	$(PYTHON) -c "from mmmlab.stan import compiler; compiler.build(compiler.source('$*'))"
+	$(PYTHON) -c "from mmmlab.stan import compiler; compiler.build('$*')"
 	@mkdir -p $(@D) && touch $@
 
 # A notebook's .ipynb is a prerequisite so that a deleted or edited one is noticed.
@@ -57,7 +61,7 @@ test: build/stamps/stan/all
 	$(PYTHON) -m pytest -n 2 --dist loadfile -q
 
 lab: build/stamps/stan/all
-	$(PYTHON) -m jupyterlab notebooks
+	$(PYTHON) -m jupyterlab --allow-root notebooks
 
 teach: $(ENV)
 	$(PYTHON) -m tools.teach
