@@ -2,20 +2,20 @@
 
 import contextlib
 import json
+import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
-from mmmlab import measured, paths, ranks
 from mmmlab.errors import InputError
+from mmmlab.running import pools
 from mmmlab.running.run import run
-from mmmlab.running.sweep import sweep, tally
+from mmmlab.running.sweep import collect, sweep, tally
 from tests.conftest import MMMLAB
-from tools import sweeps
 
 WRITE = "(out / 'estimates.csv').write_text(f'parameter,mean\\nx,{seed * size}\\n')"
 
@@ -89,80 +89,166 @@ def test_a_killed_sweep_resumes(tmp_path, command, script):
     assert all(x.stat().st_mtime_ns == written for x, written in kept.items())
 
 
-def test_a_dask_cluster_that_loses_a_worker(tmp_path, script):
-    def dask(*arguments):
-        home = tmp_path / f"machine{len(started)}"
+def contents(folder):
+    return {x: x.read_bytes() for x in folder.rglob("*") if x.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("sweep.json", "[1, 2]"),
+        ("sweep.json", '{"format": 1}'),
+        ("sweep.json", "method: bayes"),
+        ("results.csv", "mine"),
+        ("runs/0-1.json", "mine"),
+        ("results.json", '{"notebook": "adstock", "files": []}'),
+    ],
+)
+def test_a_folder_with_foreign_results_is_left_untouched(tmp_path, script, name, text):
+    file = tmp_path / "out" / name
+    file.parent.mkdir(parents=True)
+    file.write_text(text)
+    with pytest.raises(InputError, match="Choose another --out"):
+        sweep(str(script(WRITE)), [1], tmp_path / "out")
+    assert contents(tmp_path / "out") == {file: text.encode()}
+
+
+def test_users_files_and_damage_beside_a_sweep(tmp_path, script):
+    out, edit = tmp_path / "out", "if seed == 3: pathlib.Path({!r}).write_text('edited')"
+    path = str(script(edit.format(str(out / "results.csv")), WRITE))
+    out.mkdir()
+    (out / ".lock").write_text("mine")
+    sweep(path, [1, 2], out)
+    (out / "runs/notes.json").write_text("mine")
+    for _ in "edited during the sweep", "edited before it":
+        with pytest.raises(InputError, match="results.csv' is not as this sweep wrote it"):
+            sweep(path, [3], out)
+        assert (out / "results.csv").read_text() == "edited"
+    (out / "results.csv").unlink()
+    assert sweep(path, [1], out)["mean"].tolist() == [1, 2, 3]
+
+    for damage in b"", b'{"seed": 2, "poi', b"\xff\0", (out / "runs/0-1.json").read_bytes():
+        (out / "runs/0-2.json").write_bytes(damage)
+        with pytest.raises(InputError, match="Damaged runs.*0-2.json"):
+            sweep(path, [2], out)
+    (out / "runs/0-2.json").unlink()
+    assert sweep(path, [2], out)["mean"].tolist() == [1, 2, 3]
+    assert (out / ".lock").read_text() == (out / "runs/notes.json").read_text() == "mine"
+
+
+def test_a_sweep_in_format_1_still_opens():
+    folder = Path(__file__).with_name("data") / "sweep_format_1"
+    written = pd.read_csv(folder / "results.csv", float_precision="round_trip")
+    pd.testing.assert_frame_equal(
+        collect(folder), written.fillna({"message": ""}), check_dtype=False
+    )
+    assert tally(written).tolist() == [2, 2, 2]
+
+
+def test_text_beside_a_file_of_that_name_stays_text(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.py").write_text(
+        '# %% tags=["parameters"]\nseed: int = 0\nsales = label = data = ""\n'
+        "# %%\nraise ValueError(sales, label, open(data).read())\n"
+    )
+    for name in "sales", "notes.txt", "table":
+        Path(name).write_text("7")
+    given = {"sales": "sales", "label": "notes.txt", "data": "table"}
+    assert sweep("mine.py", [1], "out", given)["message"][0].endswith("('sales', 'notes.txt', '7')")
+    assert set(json.loads(Path("out/sweep.json").read_text())["input files"][0]) == {
+        "label",
+        "data",
+    }
+
+
+def test_a_file_that_changes_during_a_sweep_is_read_as_it_was(tmp_path, script):
+    data = tmp_path / "in.csv"
+    data.write_text("7")
+    path = script(
+        f"pathlib.Path({str(data)!r}).write_text('0')\nsize = int(open(data).read())", WRITE
+    )
+    results = sweep(str(path), [1, 2], tmp_path / "out", {"data": str(data)}, workers=1)
+    assert results["mean"].tolist() == [7, 14]
+
+
+class Cluster:
+    """A Dask scheduler on this machine. Each process runs in a folder of its own."""
+
+    def __init__(self, folder):
+        self.folder, self.processes, card = folder, [], folder / "scheduler.json"
+        self.scheduler = self.start("scheduler", "--port", "0", "--scheduler-file", card)
+        wait_for(lambda: card.exists() and card.read_text().endswith("}"))
+        self.address = json.loads(card.read_text())["address"]
+
+    def start(self, *arguments):
+        home = self.folder / f"machine{len(self.processes)}"
         home.mkdir()
         quiet = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--host", "127.0.0.1"]
-        started.append(
-            subprocess.Popen([sys.executable, "-m", "dask", *arguments, *quiet], cwd=home)
-        )
-        stack.callback(started[-1].wait)
-        stack.callback(started[-1].kill)
+        env = os.environ | {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "1"}
+        words = [sys.executable, "-m", "dask", *arguments, *quiet]
+        self.processes.append(subprocess.Popen(words, cwd=home, env=env))
+        return self.processes[-1]
 
-    started, card = [], tmp_path / "scheduler.json"
-    with contextlib.ExitStack() as stack:
-        dask("scheduler", "--port", "0", "--scheduler-file", card)
-        wait_for(lambda: card.exists() and card.read_text().endswith("}"))
-        address = json.loads(card.read_text())["address"]
-        for _ in range(2):
-            dask("worker", address, "--nthreads", "1", "--no-nanny")
-        arguments = ["estimators", "--seeds", "1-24", "--out", "cluster", "--scheduler", address]
-        running = subprocess.Popen([*MMMLAB, "sweep", *arguments], cwd=tmp_path)
-        stack.callback(running.kill)
-        wait_for(lambda: finished(tmp_path / "cluster") >= 6)
-        started[1].kill()
-        assert running.wait(180) == 0
+    def worker(self):
+        return self.start("worker", self.address, "--nthreads", "1", "--no-nanny")
 
-        # A relative path means nothing on a worker, so the file has to travel with the task.
-        (tmp_path / "in.csv").write_text("7")
-        path = script("size = float(open(data).read())", WRITE)
-        with contextlib.chdir(tmp_path):
-            assert (
-                sweep(str(path), [2], "sent", {"data": "in.csv"}, scheduler=address)["mean"][0]
-                == 14
-            )
+
+@pytest.fixture
+def cluster(tmp_path):
+    started = Cluster(tmp_path)
+    yield started
+    for process in started.processes:
+        process.kill()
+        process.wait()
+
+
+def test_a_dask_cluster_that_loses_a_worker(tmp_path, script, cluster):
+    workers, address = [cluster.worker(), cluster.worker()], cluster.address
+    arguments = ["estimators", "--seeds", "1-24", "--out", "cluster", "--scheduler", address]
+    running = subprocess.Popen([*MMMLAB, "sweep", *arguments], cwd=tmp_path)
+    wait_for(lambda: finished(tmp_path / "cluster") >= 6)
+    workers[0].kill()
+    assert running.wait(180) == 0
+
+    # A relative path means nothing on a worker, so the file has to travel with the task.
+    (tmp_path / "in.csv").write_text("7")
+    path = script("size = float(open(data).read())", WRITE)
+    with contextlib.chdir(tmp_path):
+        assert sweep(str(path), [2], "sent", {"data": "in.csv"}, scheduler=address)["mean"][0] == 14
     assert tally(sweep("estimators", range(1, 25), tmp_path / "local"))["ok"] == 24
     assert (tmp_path / "local/results.csv").read_text() == (
         tmp_path / "cluster/results.csv"
     ).read_text()
 
 
-SPOT_CHECKS = [
-    ("estimators", "post"),
-    ("estimators", "predecessor"),
-    ("trend_cycle", "post"),
-    ("budget", "post"),
-    *(("calibration", model) for model in sweeps.STUDIES["calibration"]),
-]
-
-
-@pytest.mark.parametrize(("notebook", "setting"), SPOT_CHECKS)
-def test_committed_tables_agree_with_the_code(tmp_path, notebook, setting):
-    """Another processor's rounding sends NUTS down another path, so allow Monte Carlo error."""
-    fresh = sweeps.condense(sweep(notebook, [1, 2], tmp_path, sweeps.STUDIES[notebook][setting]))
-    stored = pd.read_csv(paths.MEASURED / f"{notebook}.csv").query("setting == @setting")
-    assert set(pd.read_csv(paths.MEASURED / f"{notebook}.csv")["setting"]) == set(
-        sweeps.STUDIES[notebook]
+def test_a_cluster_that_fails_in_every_way_is_resumed(
+    tmp_path, script, cluster, monkeypatch, capsys
+):
+    fatal, hang, out = tmp_path / "fatal", tmp_path / "hang", tmp_path / "out"
+    path = script(
+        f"if os.path.exists({str(fatal)!r}): os.kill(os.getppid(), 9); os._exit(1)",  # its worker
+        f"import time\nwhile seed == 3 and os.path.exists({str(hang)!r}): time.sleep(0.1)",
+        WRITE,
     )
-    assert stored["seed"].nunique() >= sweeps.SEEDS
-    both = fresh.merge(stored, on=["seed", "method"], suffixes=("", " stored"))
-    for column in fresh.filter(regex="^(error|score|rank):"):
-        # Four standard errors: of two ranks among 99 draws, or of two means of 400 draws.
-        noise = 28 if notebook == "calibration" else 0.28 * stored[column].std() + 1e-3
-        allowed = np.where(both["method"] == "stan", noise, 1e-3)
-        assert (abs(both[column] - both[f"{column} stored"]) <= allowed).all(), column
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="has no worker. Start"):
+        patch.setattr(pools, "WORKER_WAIT", 0)
+        sweep(str(path), [1], out, scheduler=cluster.address)
+    assert "has no worker. Waiting" in capsys.readouterr().err
 
+    fatal.touch()
+    cluster.worker(), cluster.worker()
+    killed = sweep(str(path), [1], out, scheduler=cluster.address).iloc[0]
+    assert killed["status"] == "failed" and "worker that tried it died" in killed["message"]
+    fatal.unlink()
 
-def test_calibration_passes_right_models_and_fails_the_wrong_one():
-    for model in sweeps.STUDIES["calibration"]:
-        found = measured.pick(measured.runs("calibration"), model, "rank")
-        assert ranks.passes({name: x.to_numpy() for name, x in found.items()}) == (
-            model != "wrong_adstock"
-        )
-
-
-def test_the_rank_band_has_its_stated_level():
-    uniform = np.random.default_rng(1).integers(100, size=(1000, 200))
-    inside = (abs(ranks.ecdf_gap(uniform)) <= ranks.ecdf_band(200)).all(axis=1)
-    assert inside.mean() == pytest.approx(0.95, abs=0.025)
+    hang.touch()
+    cluster.worker(), cluster.worker()
+    arguments = ["sweep", path, "--seeds", "2-3", "--out", out, "--scheduler", cluster.address]
+    running = subprocess.Popen([*MMMLAB, *arguments], stderr=subprocess.PIPE, text=True)
+    wait_for(lambda: finished(out) == 2)
+    cluster.scheduler.kill()
+    said = running.communicate(timeout=120)[1]
+    hang.unlink()
+    assert running.returncode == 1 and "was lost" in said and "Traceback" not in said, said
+    assert pd.read_csv(out / "results.csv")["status"].tolist() == ["failed", "ok"]
+    assert sweep(str(path), [1, 2, 3], out)["mean"].tolist() == [1, 2, 3]

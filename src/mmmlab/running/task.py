@@ -15,7 +15,7 @@ from nbclient.exceptions import DeadKernelError
 
 from mmmlab import paths
 from mmmlab.errors import InputError
-from mmmlab.running.execute import execute
+from mmmlab.running.execute import Outcome, execute
 from mmmlab.running.kernel import Kernel
 
 # A kernel's sockets belong to one thread's event loop, and lose messages on any other.
@@ -54,7 +54,36 @@ class Task:
     code: str  # the fingerprint of the sender's mmmlab
 
 
-def perform(task: Task, tries: int = 2) -> dict[str, str]:
+def lost(cause: str) -> dict[str, Any]:
+    """The result of a run whose process died. The machine may be to blame, so it is run again."""
+    message = f"{cause} Repeat the command to try this run again."
+    return {"status": "failed", "message": message, "estimates": "", "lost": True}
+
+
+def _contents(file: str) -> bytes | None:
+    try:
+        return Path(file).read_bytes()
+    except OSError:
+        return None
+
+
+def _missing(task: Task) -> list[str]:
+    """The file parameters that do not name the same contents here as where the sweep began."""
+    return [name for name, sent in task.files.items() if _contents(task.values[name]) != sent]
+
+
+def _result(outcome: Outcome, out: Path) -> dict[str, Any]:
+    tables = [out / "estimates.csv", out / "unconverged_estimates.csv"]
+    estimates = next((x.read_text(encoding="utf-8-sig") for x in tables if x.exists()), "")
+    if outcome.error == "NotConverged":
+        return {"status": "unconverged", "message": outcome.message, "estimates": estimates}
+    if outcome.error or not estimates:
+        cause = f"{outcome.error}: {outcome.message}" if outcome.error else "No estimates.csv."
+        return {"status": "failed", "message": cause, "estimates": ""}
+    return {"status": "ok", "message": "", "estimates": estimates}
+
+
+def perform(task: Task, tries: int = 2) -> dict[str, Any]:
     """The task's status, its message, and the text of its `estimates.csv`."""
     if not task.code == _code_at_first_use() == fingerprint():
         raise InputError(
@@ -65,22 +94,18 @@ def perform(task: Task, tries: int = 2) -> dict[str, str]:
     if thread not in _kernels:
         _kernels[thread] = Kernel()
     with tempfile.TemporaryDirectory() as folder:
-        out, values = Path(folder), dict(task.values)
-        for name, content in task.files.items():
-            copy = out / name / Path(values[name]).name
-            copy.parent.mkdir()
-            copy.write_bytes(content)
+        out, values, missing = Path(folder, "out"), dict(task.values), _missing(task)
+        out.mkdir()
+        for name in missing:
+            copy = Path(folder, "inputs", name, Path(values[name]).name)
+            copy.parent.mkdir(parents=True)
+            copy.write_bytes(task.files[name])
             values[name] = str(copy)
         try:
             outcome = execute(_kernels[thread], nbformat.reads(task.notebook, 4), values, out)
         except (DeadKernelError, TimeoutError):
             _kernels.pop(thread).close()
-            died = {"status": "failed", "message": "The kernel died twice.", "estimates": ""}
-            return perform(task, tries - 1) if tries > 1 else died
-        estimates = "".join(x.read_text(encoding="utf-8-sig") for x in out.glob("*estimates.csv"))
-    if outcome.error == "NotConverged":
-        return {"status": "unconverged", "message": outcome.message, "estimates": estimates}
-    if outcome.error or not estimates:
-        cause = f"{outcome.error}: {outcome.message}" if outcome.error else "No estimates.csv."
-        return {"status": "failed", "message": cause, "estimates": ""}
-    return {"status": "ok", "message": "", "estimates": estimates}
+            return perform(task, tries - 1) if tries > 1 else lost("The kernel died twice.")
+        if set(_missing(task)) - set(missing):  # a file changed while the notebook could read it
+            return perform(task, tries - 1) if tries > 1 else lost("An input file kept changing.")
+        return _result(outcome, out)
