@@ -8,6 +8,7 @@ from scipy import optimize, special, stats
 
 from mmmlab import allocate, carryover, cobb_douglas, demands, gp, periods
 from mmmlab.stan import compiler
+from tests.monte_carlo import assert_agrees
 
 TRUTH = carryover.truth(5, [0.5, 0.8], [0.6, 0.5], 2)
 POST = carryover.simulate(TRUTH, carryover.random_draws(None, 100))
@@ -40,9 +41,12 @@ def test_least_squares_errors_match_curve_fit():
 
 def test_integrated_model_gives_the_published_table():
     fit = carryover.fit(POST[["x1", "x2"]][1:], POST["y"][1:], seed=1, draws=5000)
-    table = fit.estimates(carryover.PARAMETERS, carryover.CHANNELS)
-    np.testing.assert_allclose(table["mean"], [4.70, 1.45, 0.50, 0.71, 0.63, 0.56], atol=0.04)
-    np.testing.assert_allclose(table["sd"], [0.63, 0.11, 0.08, 0.10, 0.08, 0.07], atol=0.02)
+    draws = fit.columns(carryover.PARAMETERS)
+    means, sds = [4.70, 1.45, 0.50, 0.71, 0.63, 0.56], [0.63, 0.11, 0.08, 0.10, 0.08, 0.07]
+    # The post's figures have two decimals, and their own error: its run is worth 10,000 draws.
+    error = np.array(sds) / np.sqrt(10_000)
+    assert_agrees(draws, means, error=error, rounding=0.005)
+    assert_agrees(draws, sds, "sd", error=error, rounding=0.005)
 
 
 def test_cycle_variances_are_the_bessel_weights():
@@ -69,7 +73,7 @@ def residual(table, elasticity):
 
 
 def test_log_density_matches_a_dense_gaussian_process(second):
-    program = compiler.build(compiler.source("trend_cycle"))
+    program = compiler.build("trend_cycle")
     data, gaps = cobb_douglas.stan_data(second, "week", 6, True), []
     for split, sd, amplitude, length in [
         (0.3, 1.0, [1.0, 1.0], [1.0, 0.6]),
@@ -89,20 +93,20 @@ def test_log_density_matches_a_dense_gaussian_process(second):
 
 def test_components_and_forecast_match_a_dense_gaussian_process(second):
     fit, parts = cobb_douglas.fit(second, "week", 6, seed=1)
-    assert not fit.problems and fit.diagnostics["min_ess_bulk"] >= 1000
-    means, variances = [], []
-    for d in range(0, len(parts.trend), 10):
+    assert not fit.problems
+    # Given the other parameters, each draw of a component is an independent normal.
+    weeks, scores = [0, 50, 100, 150, 200, 254, 260], []
+    for d in range(0, len(parts.trend), 2):
         kernels = dense(second, fit["amplitude"][d], fit["length_scale"][d])
-        inverse = np.linalg.inv(
-            100 + sum(kernels)[:-6, :-6] + fit["noise_sd"][d] ** 2 * np.eye(255)
-        )
-        gains = [kernel[:, :-6] @ inverse for kernel in kernels]
-        means.append([gain @ residual(second, fit["elasticity"][d]) for gain in gains])
-        variances.append([np.diag(k - g @ k[:-6]) for k, g in zip(kernels, gains, strict=True)])
-    sd = np.sqrt(np.mean(variances, axis=0) + np.var(means, axis=0))
-    ours = np.array([parts.trend, parts.cycle])
-    assert (abs(ours.mean(axis=1) - np.mean(means, axis=0)) / sd).max() < 0.2
-    np.testing.assert_allclose(ours.std(axis=1), sd, rtol=0.1)
+        covariance = 100 + sum(kernels)[:-6, :-6] + fit["noise_sd"][d] ** 2 * np.eye(255)
+        cross = np.vstack([kernel[weeks, :-6] for kernel in kernels])
+        gain = np.linalg.solve(covariance, cross.T).T
+        prior = np.concatenate([kernel[weeks, weeks] for kernel in kernels])
+        ours = np.concatenate([parts.trend[d, weeks], parts.cycle[d, weeks]])
+        mean = gain @ residual(second, fit["elasticity"][d])
+        scores.append((ours - mean) / np.sqrt(prior - (gain * cross).sum(axis=1)))
+    assert_agrees(np.array([scores]), 0)
+    assert_agrees(np.array([scores]), 1, "sd")
 
 
 def test_a_short_series_has_no_cycle():
