@@ -79,14 +79,14 @@ def _ordinary(data: Data, calendar: Calendar) -> np.ndarray:
     return data.sales.mask(odd).interpolate(limit_direction="both").to_numpy()
 
 
-def build(data: Data) -> Design:
+def build(data: Data, trend_length: float | None = None) -> Design:
     guesses = np.hstack([rough_responses(data, weeks) for weeks in (0.5, 2.5)])
     calendar = prefit.find(data, guesses)
     sales, year = _ordinary(data, calendar), periods.per_year(data.frequency)
     horizon = periods.from_weeks(HORIZON_WEEKS, data.frequency) + lags(data.frequency)
     harmonics = periods.max_harmonics(len(sales), data.frequency)
     # With no cycle, the trend has to be quick enough to follow the seasons.
-    length = max(0.8, len(sales) / year / 5) if harmonics else 0.4
+    length = trend_length or (max(0.8, len(sales) / year / 5) if harmonics else 0.4)
     reach = np.exp(1.645 * TREND_LENGTH_SD)
     basis = gp.basis(
         (0, (len(sales) + horizon) / year),

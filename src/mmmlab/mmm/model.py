@@ -137,6 +137,7 @@ def fit(
     lift_tests: list[dict] | None = None,
     seed: int = 1,
     draws: int = 1000,
+    trend_length: float | None = None,  # in years; None suits it to the history
 ) -> Model:
     """Fit a checked table. `draws` is per chain. Look at `.fit.problems` before using it."""
     beliefs, tests = prior_rules.resolve(data, priors), lift.resolve(data, lift_tests)
@@ -144,6 +145,6 @@ def fit(
         raise InputError(f"`draws` must be from 10 to {MAX_DRAWS:,}.")
     compiler.build(compiler.source("mmm_fast"))
     started = time.perf_counter()
-    layout = design.build(data)
+    layout = design.build(data, trend_length)
     found = sample(inputs.stan_data(data, layout, beliefs[data.spend.any()], tests), seed, draws)
     return Model(data, layout, beliefs, replace(found, seconds=time.perf_counter() - started))
