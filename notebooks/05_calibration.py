@@ -53,9 +53,9 @@ def toy_ranks(shift=0.0, stretch=1.0, runs=200):
 
 # %% [markdown]
 # We plot the share of ranks up to each value (their empirical cumulative distribution function,
-# or **ECDF**), minus the share expected. A right posterior stays inside the grey band 95% of the
-# time. One that is too narrow leaves the truth at both ends, which makes an S. One that is too
-# high gives too many low ranks, which makes a hump.
+# or **ECDF**), minus the share expected. If every posterior in a figure is right, all the
+# curves stay inside their grey bands about 95% of the time. One that is too narrow leaves the
+# truth at both ends, which makes an S. One that is too high gives too many low ranks: a hump.
 
 # %% tags=["figure"]
 toys = {
@@ -105,7 +105,8 @@ show(estimates[["truth", "mean", "low", "high", "rank"]])
 # ## Summary
 #
 # - Ranks are uniform when the simulation and the fit describe the same model.
-# - Passing says that the computation is right. It does not say that the model fits your business.
+# - Passing is evidence that the computation is right, though a small fault can slip through
+#   (exercise 2). It does not say that the model fits your business.
 #
 # ## Exercises
 #

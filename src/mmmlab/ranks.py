@@ -3,11 +3,15 @@
 import functools
 
 import numpy as np
+from arviz_stats import ecdf_utils
 from matplotlib.figure import Figure
 
 from mmmlab import plot
 
 RANKS = 99  # draws kept from a fit, far enough apart to be nearly independent
+LEVEL = 0.95  # how often a right model passes
+SIMULATIONS = 2000  # of uniform ranks, which fix that level to about half a point
+ROUNDING = 1e-9  # so that an ECDF exactly on the band's edge counts as inside
 
 
 def ecdf_gap(ranks: np.ndarray) -> np.ndarray:
@@ -18,11 +22,16 @@ def ecdf_gap(ranks: np.ndarray) -> np.ndarray:
 
 @functools.cache
 def ecdf_band(runs: int, quantities: int = 1) -> np.ndarray:
-    """A band that all the quantities of a right model stay inside 95% of the time."""
-    share = np.arange(1, RANKS + 2) / (RANKS + 1)
-    sd = np.sqrt(share * (1 - share) / runs) + 1 / runs
-    uniform = np.random.default_rng(0).integers(RANKS + 1, size=(2000, runs))
-    return sd * np.quantile((abs(ecdf_gap(uniform)) / sd).max(axis=1), 0.95 ** (1 / quantities))
+    """A band that all the quantities of a right model stay inside 95% of the time.
+
+    It is the half-width of ArviZ's simultaneous band (Säilynoja, Bürkner and Vehtari 2022).
+    """
+    share, rng = np.arange(1, RANKS + 1) / (RANKS + 1), np.random.default_rng(0)
+    level = LEVEL ** (1 / quantities)
+    pointwise = ecdf_utils.simulate_confidence_bands(runs, 1, share, level, SIMULATIONS, rng)
+    low, high = ecdf_utils.get_pointwise_confidence_band(pointwise, runs, share)
+    width = np.append(np.maximum(share - low, high - share), 0)  # every ECDF ends at one
+    return width + ROUNDING
 
 
 def passes(ranks: dict[str, np.ndarray]) -> bool:
