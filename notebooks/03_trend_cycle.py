@@ -25,7 +25,7 @@
 seed: int | None = None  # None: the post's own random draws; an integer simulates afresh
 demand: str | None = None  # a Google Trends export or a date-value table; None: synthetic
 keyword: str | None = None  # which series, if the file has several
-elasticity: list[float] = [0.3, 0.7]  # the true values, for ooh and tvcm
+elasticity: list[float] = [0.3, 0.7]  # the true values, for ooh and tvcm; their sum is at most 1
 holdout: int = 6  # last periods that the fit does not see
 published: bool | None = None  # fit the slow published model too? None: only on the default data
 date_format: str | None = None  # such as "%d/%m/%Y", if the file's dates are ambiguous
@@ -52,11 +52,7 @@ run = notebook.start(globals())
 # falling, with a dip at New Year and a peak in March and April.
 
 # %%
-series = (
-    demands.read(demand, keyword, date_format, decimal)
-    if demand is not None
-    else demands.synthetic()
-)
+series = cobb_douglas.demand_series(demand, keyword, date_format, decimal)
 unit = series.frequency
 for caution in series.cautions():
     say(f"> **Caution.** {caution}")
@@ -87,6 +83,7 @@ run.figure(figure, "demand", "The demand series before and after the post's tran
 
 # %%
 data = cobb_douglas.simulate(series, seed, elasticity)
+constant_returns = cobb_douglas.has_constant_returns(elasticity, bool(published))
 true_demand = np.log(data["search"])  # the post's name for demand
 stan_seed = 12345 if seed is None else seed
 default_data = seed is None and demand is None and (elasticity, holdout) == ([0.3, 0.7], 6)
@@ -153,25 +150,25 @@ else:
 # 3. Given the kernels and the elasticities, the model is a linear regression on the waves.
 #    So, as in the ad-stock lesson, integrate the weights out and draw them afterwards.
 #
-# NUTS is left with six parameters, however many weeks there are.
+# NUTS is left with six parameters, however many weeks there are. If you set true elasticities
+# that sum to less than one, their sum is estimated as a seventh.
 
 # %% tags=["aside"]
 for program in ["trend_cycle", "functions/kernels", "functions/marginal"]:
     show_stan(program, folded=True)
 
 # %%
-constant_returns = bool(np.isclose(sum(elasticity), 1))
 fit, fits["NUTS"] = cobb_douglas.fit(data, unit, holdout, stan_seed, constant_returns)
 diagnose(fit)
 
 # %% [markdown]
-# We score each fit against the truth. A **coverage** is the share of weeks in which a 90% band
-# holds the true curve: log demand for trend plus cycle, and for the trend alone the cubic in
-# time that best fits log demand, beside a cycle.
+# We score each fit. A **coverage** is the share of weeks in which a 90% band
+# holds a curve. For trend plus cycle, that is true log demand. The trend alone has no truth, so
+# we use a reference: the cubic in time that best fits log demand, beside a cycle.
 
 # %%
-true_trend = cobb_douglas.smooth_trend(true_demand, unit)
-targets = {"demand": true_demand - true_demand.mean(), "trend": true_trend}
+cubic = cobb_douglas.smooth_trend(true_demand, unit)
+targets = {"demand": true_demand - true_demand.mean(), "trend": cubic}
 coverage = pd.DataFrame(columns=list(targets), dtype=float).rename_axis("fit")
 for method, parts in fits.items():
     for name, curves in {"demand": parts.trend + parts.cycle, "trend": parts.trend}.items():
@@ -200,20 +197,21 @@ colours = {"NUTS": plot.MODEL, "ADVI": plot.OTHER, "the post": plot.MUTED}
 figure, axes = plot.panels(2, "Elasticities with 90% intervals (dashed: truth)", height=1.8)
 for i, (ax, channel) in enumerate(zip(axes, MEDIA, strict=True)):
     rows = stan.summarise({name: parts.elasticity[:, i] for name, parts in fits.items()})
-    rows.loc["the post", ["mean", "low", "high"]] = post[channel]
+    if elasticity == [0.3, 0.7]:  # the post's truth
+        rows.loc["the post", ["mean", "low", "high"]] = post[channel]
     plot.intervals(ax, rows, [colours[name] for name in rows.index], elasticity[i])
     ax.set(title=channel, xlabel="elasticity (% of sales per 1% of spend)")
-run.figure(figure, "elasticities", "Our intervals and the post's, against the true elasticities.")
+run.figure(figure, "elasticities", "Each fit's intervals, against the true elasticities.")
 
 # %% [markdown]
-# Agreement with the post's 0.270 is **not a replication**. The post gives neither its demand
-# series nor its length, and the default of 261 weeks is the length whose random draws come
-# closest to that figure.
+# On the default data, agreement with the post's 0.270 is **not a replication**. The post gives
+# neither its demand series nor its length, and the default of 261 weeks is the length whose
+# random draws come closest to that figure.
 #
 # ## Trend, cycle and their sum
 
 # %%
-figure = cobb_douglas.plot_parts(data.index, fits["NUTS"], targets["demand"], true_trend)
+figure = cobb_douglas.plot_parts(data.index, fits["NUTS"], targets["demand"], cubic)
 figure.suptitle(f"Trend and cycle of {series.name}, with 50% and 90% bands")
 run.figure(figure, "decomposition", "Fitted trend and cycle above their sum and the true demand.")
 
@@ -286,11 +284,11 @@ real = cobb_douglas.simulate(demands.gasoline(), seed)
 real_fit, real_parts = cobb_douglas.fit(real, "week", 6, stan_seed)
 run.require(real_fit)
 real_demand = np.log(real["search"])
-real_trend = cobb_douglas.smooth_trend(real_demand, "week")
-figure = cobb_douglas.plot_parts(real.index, real_parts, real_demand, real_trend)
+real_cubic = cobb_douglas.smooth_trend(real_demand, "week")
+figure = cobb_douglas.plot_parts(real.index, real_parts, real_demand, real_cubic)
 figure.suptitle("Trend and cycle of US gasoline supply, with 50% and 90% bands")
-run.figure(figure, "gasoline", "A fitted rising trend and summer peak, against true demand.")
-inside = real_trend.between(*np.quantile(real_parts.trend, [0.05, 0.95], axis=0))
+run.figure(figure, "gasoline", "A fitted rising trend and summer peak, against log demand.")
+inside = real_cubic.between(*np.quantile(real_parts.trend, [0.05, 0.95], axis=0))
 say(
     f"The trend's 90% band holds the dashed cubic in {inside.mean():.0%} of weeks. A real series "
     "has no true trend, so the cubic is only a reference, and is least sure at its ends."
@@ -310,8 +308,11 @@ say(
 # When would it be wrong?
 
 # %% tags=["solution"]
-logs = np.log(data[["sales", *MEDIA]])
-line = stats.linregress(logs["ooh"] - logs["tvcm"], logs["sales"] - logs["tvcm"])
+logs = np.log(data[["sales", *MEDIA]][:-holdout])
+if constant_returns:
+    line = stats.linregress(logs["ooh"] - logs["tvcm"], logs["sales"] - logs["tvcm"])
+else:  # the channels are independent, so tvcm can be left out with demand
+    line = stats.linregress(logs["ooh"], logs["sales"])
 ours = estimates.loc["elasticity[ooh]"]
 say(
     f"It is {line.slope:.2f} with a standard error of {line.stderr:.3f}, against {ours['mean']:.2f}"

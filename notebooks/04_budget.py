@@ -35,10 +35,12 @@ from collections import namedtuple
 
 import numpy as np
 import pandas as pd
+import pysolnp
 from scipy import optimize
 
-from mmmlab import allocate, cobb_douglas, demands, measured, notebook, periods, plot
+from mmmlab import allocate, cobb_douglas, measured, notebook, periods, plot
 from mmmlab.cobb_douglas import MEDIA
+from mmmlab.measured import mean, text
 from mmmlab.notebook import diagnose, say, show
 
 run = notebook.start(globals())
@@ -65,16 +67,14 @@ run = notebook.start(globals())
 # We fit the model, and keep the true sales function to score plans with.
 
 # %%
-series = (
-    demands.read(demand, keyword, date_format, decimal)
-    if demand is not None
-    else demands.synthetic()
-)
+series = cobb_douglas.demand_series(demand, keyword, date_format, decimal)
 for caution in series.cautions():
     say(f"> **Caution.** {caution}")
 unit, stan_seed = series.frequency, 12345 if seed is None else seed
 price = allocate.checked_prices(budget, prices, weeks)
 horizon = periods.from_weeks(weeks, unit)
+if unit != "week":
+    say(f"The series is by {unit}, so `weeks` is rounded to whole {unit}s: {horizon}.")
 
 data = cobb_douglas.simulate(series, seed)
 fit, parts = cobb_douglas.fit(data, unit, horizon, stan_seed)
@@ -100,11 +100,70 @@ def score(plan, truth):
 
 
 # %% [markdown]
+# ## The post's recipe
+#
+# At every call, the post's objective simulates sales with fresh noise, once for each posterior
+# draw, and averages them. Its solver is SOLNP (Rsolnp in R, `pysolnp` here), which finds slopes by
+# **finite differences**: it nudges each amount and sees how the objective changes. It starts
+# from 10 units everywhere, and stops after 5 outer and 5 inner iterations.
+#
+# We follow that recipe, with two differences. The draws are from our fit, and NumPy draws the
+# noise, where the post reruns Stan. Like the post, the recipe always plans the last six periods,
+# whatever `weeks` is.
+
+# %%
+PERIODS, DRAWS = 6, 1000  # the post's horizon, and the number of draws that ADVI returns
+some = slice(None, None, len(parts.noise_sd) // DRAWS)
+sample = Draws(parts.unit_sales[some, -PERIODS:], parts.elasticity[some])
+noise_sd, cost = parts.noise_sd[some, None], np.tile(price, PERIODS)
+
+
+def solve(attempt, noisy=True, start=10.0, iterations=5, solver="SOLNP"):
+    """Units by period and channel. The defaults are the post's."""
+    rng = np.random.default_rng([stan_seed, attempt])
+
+    def loss(units):
+        logs = np.log(np.maximum(units, 1e-300)).reshape(-1, 2)  # a solver may try zero or less
+        sales = sample.unit_sales * np.exp(sample.elasticity @ logs.T)
+        if noisy:
+            sales *= np.exp(noise_sd * rng.normal(size=sales.shape) - noise_sd**2 / 2)
+        return -sales.sum(axis=1).mean()
+
+    first = [start] * len(cost)
+    if solver == "SOLNP":
+        bounds = [0.0] * len(cost), [np.inf] * len(cost)
+        spent = {"eq_func": lambda units: [cost @ units], "eq_values": [budget]}
+        caps = {"max_major_iter": iterations, "max_minor_iter": iterations}
+        found = pysolnp.solve(loss, first, *bounds, **spent, **caps).optimum
+    else:
+        spent = optimize.LinearConstraint(cost, budget, budget)
+        found = optimize.minimize(
+            loss, first, method=solver, bounds=optimize.Bounds(0), constraints=spent
+        ).x
+    units = np.maximum(found, 0)
+    return units.reshape(-1, 2) * budget / (cost @ units)  # an unfinished search misses the budget
+
+
+# %% [markdown]
+# The post suggests two cures for its jagged plan: more iterations, or another solver. We will try
+# both, and two changes of our own, one at a time. The other solver is COBYLA, which takes no
+# small nudges: it compares points that are far apart, and closes in gradually.
+
+# %%
+variants = {
+    "the post's recipe": {},
+    "start on the budget": {"start": budget / cost.sum()},
+    "20 × 20 iterations": {"iterations": 20},
+    "another solver": {"solver": "COBYLA"},
+    "no noise": {"noisy": False},
+}
+
+# %% [markdown]
 # ## The exact plan
 #
 # The elasticities sum to one, so doubling a week's spend doubles its sales: **constant
 # returns**. Each week then has a fixed return per unit of money, and the best week beats all
-# others however much it gets. So find the best split in each week, then take the best week. The
+# others however much it gets. So find the best split in each week, then take the best week. Our
 # solver also returns a `gap`: a proof of how little any other plan could add.
 
 # %%
@@ -113,132 +172,187 @@ exact, gap = allocate.constant_returns(budget, price, *belief)
 seconds = time.perf_counter() - started
 flat = np.full((horizon, 2), budget / horizon / 2)
 
+# %% [markdown]
+# That gives a yardstick for the recipe. A plan has `reached` some share of the exact plan's
+# expected sales. It is `jagged` if a channel's units turn, from rising to falling or back, at
+# least twice, in steps of over a tenth of the largest amount. `more tvcm` says whether TV gets
+# more units than ooh, as it does in the post.
+
+# %%
+optimum, _ = allocate.constant_returns(budget, price, *sample)
+
+
+def judge(units):
+    return {
+        "reached": expected(units * price, sample) / expected(optimum, sample),
+        "jagged": float(allocate.turns(units).max() >= 2),
+        "more tvcm": float(units[:, 1].sum() > units[:, 0].sum()),
+    }
+
+
 # %% tags=["estimates"]
 rows = fit.estimates(["elasticity", "noise_sd"], MEDIA)
 rows.loc["exact_plan_score", "mean"] = score(exact, truth)
 rows.loc["flat_plan_score", "mean"] = score(flat, truth)
+for name, change in variants.items():  # one attempt at each, for Many seeds to collect
+    for measure, value in judge(solve(0, **change)).items():
+        rows.loc[f"{measure}[{name}]", "mean"] = value
 run.conclude(fit, rows, {"elasticity[ooh]": 0.3, "elasticity[tvcm]": 0.7, "noise_sd": 1})
 run.record(plan_seconds=seconds, expected_sales=expected(exact, belief), optimality_gap=gap)
 table = pd.DataFrame(exact, dates.rename("date"), pd.Index(MEDIA, name="channel"))
 run.save("plan", pd.DataFrame({"spend": table.stack(), "units": (table / price).stack()}))
-show(table.set_axis(pd.Index(dates.date, name="date")), digits=1)
+say("Here is the exact plan, in money.")
+show(table.set_axis(pd.Index(dates.date, name="date")))
 
 # %% [markdown]
 # If the parameters were known, calculus would give the split: channel $c$ gets the share
-# $\beta_c$ of the money, whatever its price. We check the solver against that closed form.
+# $\beta_c$ of the money, whatever its price. We check our solver against that closed form.
 
 # %%
 point = Draws(*(draws.mean(axis=0, keepdims=True) for draws in belief))
 mean_elasticity = point.elasticity[0]
 closed = allocate.closed_form(budget, point.unit_sales[0], mean_elasticity)
 assert np.allclose(allocate.constant_returns(budget, price, *point)[0], closed)
-money, units = exact.sum(axis=0), exact.sum(axis=0) / price
+money = exact.sum(axis=0)
 say(
     f"At the posterior means the two agree. Over the whole posterior, tvcm gets "
-    f"{money[1] / budget:.1%} of the money, against a mean elasticity of {mean_elasticity[1]:.3f}. "
-    f"It gets {units[1] / units[0]:.1f} times as many units as ooh, which the post credits to its "
-    f"elasticity; a factor of {price[0] / price[1]:.1f} comes from the prices."
+    f"{money[1] / budget:.1%} of the money, against a mean elasticity of {mean_elasticity[1]:.3f}."
 )
 
 # %% [markdown]
+# The post gives TV more units, and credits that to its elasticity. Price matters as well, since
+# units are money divided by price. A comment in the post prices TV at 10, while its code uses 15,
+# so we solve both.
+
+# %%
+by_price = {}
+for tv_price in [15, 10]:
+    listed = np.array([30, tv_price])
+    plan, _ = allocate.constant_returns(budget, listed, *belief)
+    on_ooh, on_tv = plan.sum(axis=0)
+    by_price[tv_price] = {
+        "tvcm ÷ ooh, in money": on_tv / on_ooh,
+        "ooh's price ÷ tvcm's": 30 / tv_price,
+        "tvcm ÷ ooh, in units": on_tv / on_ooh * 30 / tv_price,
+        "expected sales": allocate.sales(plan, listed, *belief).sum(axis=1).mean(),
+    }
+show(pd.DataFrame(by_price).T.rename_axis("price of tvcm"))
+
+# %% [markdown]
+# The ratio in units is the product of the two before it. The lower price buys more TV and more
+# sales, but hardly moves the money, so the slip changes none of the post's conclusions.
+#
 # ## Why the post's plan is jagged
 #
-# At every call, the post's objective has Stan simulate sales with fresh noise. Its solver
-# (Rsolnp) finds slopes by **finite differences**: it nudges each amount and sees how the
-# objective changes. It starts from 10 units everywhere, and stops after 5 outer and 5 inner
-# iterations.
-#
-# Our stand-in draws the same fresh noise in NumPy, and is the same kind of solver, so its habits
-# are the post's but its numbers are not. The inner search may break the budget, at a fine for
-# each unit overspent, the `multiplier`. The outer loop adjusts that fine.
+# This is the post's figure, units by week and channel, for the first five attempts at its recipe.
+# Nothing differs between them but the noise.
 
 # %%
-some = slice(None, None, len(parts.noise_sd) // 250)
-sample = Draws(belief.unit_sales[some], belief.elasticity[some])
-noise_sd = parts.noise_sd[some, None]
-
-
-def solve(noisy=True, far_start=True, iterations=5, attempt=0):
-    """A plan by the post's recipe, with any of its three habits switched off."""
-    rng, scale = np.random.default_rng([stan_seed, attempt]), expected(flat, sample)
-
-    def loss(shares, multiplier):
-        sales = allocate.sales(budget * shares.reshape(-1, 2), price, *sample)
-        if noisy:
-            sales = sales * rng.lognormal(-(noise_sd**2) / 2, noise_sd, sales.shape)
-        excess = shares.sum() - 1
-        return -sales.sum(axis=1).mean() / scale + multiplier * excess + 2 * excess**2
-
-    shares = (np.tile(10 * price, horizon) if far_start else flat.ravel()) / budget
-    settings = {"bounds": optimize.Bounds(1e-9), "options": {"maxiter": iterations, "eps": 1e-5}}
-    multiplier = 1.0
-    for _ in range(iterations):
-        shares = optimize.minimize(loss, shares, multiplier, "L-BFGS-B", **settings).x
-        multiplier += 4 * (shares.sum() - 1)
-    return budget * shares.reshape(-1, 2) / shares.sum()  # an unfinished search misses the budget
-
-
-# %%
-recipe = solve()
-stacked = ["tvcm", "ooh"]  # TV comes first, and so is blue, in every notebook
-shown = {
-    "The post's recipe": recipe,
-    "With 10 × 10 iterations": solve(iterations=10),
-    "Exact": exact,
-}
-figure, axes = plot.panels(3, "The same problem, solved three ways", sharey=True)
-for ax, (title, plan) in zip(axes, shown.items(), strict=True):
-    plot.plan(ax, pd.DataFrame(plan, range(1, horizon + 1), MEDIA)[stacked], title)
-    ax.label_outer()
+ATTEMPTS = 10  # enough to see a large difference, and quick; Many seeds has hundreds
+trials = {"the post's recipe": [solve(i) for i in range(ATTEMPTS)]}
+shown = {f"Attempt {i + 1}": units for i, units in enumerate(trials["the post's recipe"][:5])}
+shown["Exact (note the scale)"] = optimum / price
+tallest = np.max(trials["the post's recipe"][:5])
+figure, axes = plot.panels(6, "The post's recipe five times, and the exact plan", height=1.8)
+for ax, (title, units) in zip(axes, shown.items(), strict=True):
+    for i, channel in enumerate(["tvcm", "ooh"]):  # TV is the first colour in every notebook
+        amounts = units[:, MEDIA.index(channel)]
+        ax.plot(range(1, PERIODS + 1), amounts, "o-", color=plot.colour(i), label=channel)
+    ax.set(title=title, xticks=range(1, PERIODS + 1))
+for ax in axes[:5]:
+    ax.set(ylim=(0, 1.1 * tallest))
 figure.supxlabel(f"{unit} of the plan")
+figure.supylabel("units of advertising")
 figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center")
-run.figure(figure, "plans", "The recipe's plan at two lengths of search, and the exact plan.")
+run.figure(figure, "plans", "Five plans from the post's recipe, all different, and the exact plan.")
 
 # %% [markdown]
-# A short search stays near its start, roughened by noise. The longer search that the post
-# proposes as a cure is free to wander further. Neither is near the exact plan.
+# There are three suspects: a start far from the budget, too few iterations, and the noise. One
+# attempt could be lucky, so we repeat each variant. Every "±" is a **Monte Carlo standard error**:
+# how far the average would move if we made the attempts afresh.
+
+# %%
+for name in ["start on the budget", "20 × 20 iterations"]:
+    trials[name] = [solve(i, **variants[name]) for i in range(ATTEMPTS)]
+
+# %%
+for name in ["another solver", "no noise"]:
+    trials[name] = [solve(i, **variants[name]) for i in range(ATTEMPTS)]
+
+# %%
+judged = {name: pd.DataFrame(map(judge, plans)) for name, plans in trials.items()}
+causes = pd.DataFrame({name: text(mean(x)) for name, x in judged.items()}).T
+show(causes.rename_axis(index="variant", columns=None))
+
+reached = pd.DataFrame({name: x["reached"] for name, x in judged.items()})
+gains = mean(reached.drop(columns="the post's recipe").sub(reached["the post's recipe"], axis=0))
+say(
+    f"The post's start costs {10 * cost.sum():,.0f}, against a budget of "
+    f"{notebook.number(budget)}. Here is what each change adds to `reached`, attempt by attempt:"
+)
+notebook.bullets(
+    [
+        f"{name}: {size}, which is {measured.direction(gains.loc[name])}."
+        for name, size in text(gains, "+.3f").items()
+    ]
+)
+
+# %% [markdown]
+# A finite difference divides the change in the objective by a tiny step, here one ten-millionth.
+# With fresh noise at each call, that change is nearly all noise. So the solver sets off in a
+# random direction, keeps a step when it happens to look good, and soon stalls. More iterations
+# and a nearer start leave the slopes just as random. A solver sees more signal beside the same
+# noise if its steps are long. COBYLA's first steps are one unit, which is long at the post's budget
+# and prices. Without noise, every attempt gives the same plan.
+# [Many seeds](06_many_seeds.ipynb) repeats this comparison on hundreds of data sets.
 #
-# There are three suspects, so we remove them one at a time, and average over a few attempts.
-# `reached` is a plan's expected sales under the model, as a share of the exact plan's. `moves`
-# is the share of the budget that changes place between two attempts.
+# The post's optimisation is also very slow, since each of its hundreds of calls reruns Stan. The
+# [benchmark](../docs/benchmarks.md) times the exact plan:
 
 # %%
-variants = {
-    "the post's recipe": {},
-    "start within the budget": {"far_start": False},
-    "10 × 10 iterations": {"iterations": 10},
-    "no noise": {"noisy": False},
-    "no noise, 10 × 10 iterations": {"noisy": False, "iterations": 10},
-}
-attempts = 4 if horizon <= 8 else 2
-trials = {name: [solve(**x, attempt=i) for i in range(attempts)] for name, x in variants.items()}
-causes = pd.DataFrame(
-    {
-        "reached": [np.mean([expected(x, belief) for x in plans]) for plans in trials.values()],
-        "moves": [
-            np.abs(np.diff(plans, axis=0)).sum() / (attempts - 1) for plans in trials.values()
-        ],
-        "true score": [np.mean([score(x, truth) for x in plans]) for plans in trials.values()],
-    },
-    pd.Index(variants, name="variant"),
-) / [expected(exact, belief), 2 * budget, 1]
-show(causes, digits=3)
-helped = causes["reached"].iloc[1:4].sort_values(ascending=False).index
-say(
-    f"The single change that helps most is **{helped[0]}**, and the next is **{helped[1]}**. The "
-    f"post's start costs {10 * price.sum() * horizon:,.0f}, against a budget of {budget:,.0f}."
-)
+show(measured.timings("budget"))
 
 # %% [markdown]
-# A finite difference divides the change in the objective by a tiny step. With fresh noise at
-# each call, that change is nearly all noise, and the solver stalls or walks at random. More
-# iterations only give it more random steps.
+# ## Does Cobb-Douglas make the problem easier?
+#
+# The post guesses that it does. To find out, we give the noise-free problem to SOLNP from many
+# random starts, at the posterior means. Then we pass each week's Cobb-Douglas sales through a
+# saturating curve, and through an S-shaped one. In an easy problem every start ends equally well.
 
 # %%
-say(
-    "The post's method also takes over ten minutes, since each of its hundreds of calls reruns "
-    f"Stan. In the benchmark, the exact plan takes {measured.timings('budget').iloc[0, 0]} seconds."
-)
+STARTS = 20
+HALF = 0.2  # both curves are halfway up here, which takes about a third of the budget in one week
+weekly_demand = sample.unit_sales.mean(axis=0)
+shapes = {
+    "Cobb-Douglas": lambda x: x,
+    "saturating": lambda x: x / (x + HALF),
+    "S-shaped": lambda x: x**4 / (x**4 + HALF**4),
+}
+
+
+def best_from(shares, shape):
+    """The sales at which a search ends, from these shares of the budget."""
+
+    def loss(shares):
+        media = (np.maximum(shares, 0).reshape(-1, 2) ** mean_elasticity).prod(axis=1)
+        return -weekly_demand @ shape(media) / weekly_demand.sum()
+
+    bounds = [0.0] * len(shares), [1.0] * len(shares)
+    spent = {"eq_func": lambda shares: [sum(shares)], "eq_values": [1.0]}
+    caps = {"max_major_iter": 30, "max_minor_iter": 30}
+    return -pysolnp.solve(loss, list(shares), *bounds, **spent, **caps).solve_value
+
+
+starts = np.random.default_rng(stan_seed).dirichlet(np.ones(2 * PERIODS), STARTS)
+ends = pd.DataFrame({name: [best_from(x, shape) for x in starts] for name, shape in shapes.items()})
+spread = (ends / ends.max()).agg(["min", "median"]).T.rename_axis("sales curve")
+show(spread.set_axis(["worst start ÷ best", "median start ÷ best"], axis=1), digits=3)
+
+# %% [markdown]
+# The guess is right, for a reason that is not peculiar to Cobb-Douglas. Its objective is
+# **concave**: it has one hill, so any way up leads to the top. The saturating curve is concave
+# too. The S-shaped one has a hill for each choice of weeks to advertise in, and the start decides
+# which is climbed. What Cobb-Douglas adds is a closed form. Neither helps against noise.
 
 # %% [markdown]
 # ## Diminishing returns and a peak
@@ -271,6 +385,7 @@ smooth, smooth_gap = allocate.diminishing_returns(budget, price, *peak_belief)
 ideal = allocate.closed_form(budget, peak_demand[0], peak_truth.elasticity[0])
 
 # %%
+stacked = ["tvcm", "ooh"]
 figure, (top, bottom) = plot.panels(
     2, "With diminishing returns, spend follows the peak", 1, 2.1, sharex=True
 )
@@ -298,7 +413,6 @@ run.figure(
 one_week = allocate.closed_form(budget, peak_belief.unit_sales.mean(axis=0), mean_elasticity)
 even = np.full((span, 2), budget / span / 2)
 scores = {
-    ("constant returns", "the post's recipe, first attempt"): score(recipe, truth),
     ("constant returns", "flat"): score(flat, truth),
     ("constant returns", "exact"): score(exact, truth),
     ("diminishing returns", "all in one week"): score(one_week, peak_truth),
@@ -346,7 +460,7 @@ say(
 # %% tags=["solution"]
 weekly = allocate.sales(smooth, price, *peak_belief)
 marginal = weekly.T @ peak_belief.elasticity / len(weekly) / smooth
-say(f"Across all weeks and channels it runs from {marginal.min():.4f} to {marginal.max():.4f}.")
+say(f"Across all weeks and channels it runs from {marginal.min():.3g} to {marginal.max():.3g}.")
 
 # %% [markdown]
 # **3.** With `allocate.closed_form(budget, weekly_demand, elasticities)`, find the peak week's

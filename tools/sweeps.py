@@ -36,7 +36,9 @@ STUDIES: dict[str, dict[str, dict]] = {
 def condense(results: pd.DataFrame) -> pd.DataFrame:
     """One row per seed and method, with columns such as "error:decay[x1]".
 
-    `inside` is the narrowest central interval that holds the truth: 50, 90, or else 100.
+    `inside` is the narrowest central interval that holds the truth: 50, 90, or else 100. A
+    `score` has no truth to compare with. An `attempt` is one run of a noisy solver, such as
+    "reached[no noise]": only its average over seeds is the same on another machine.
     """
     rows = results.assign(
         method=results.get("method", "stan"), message=results["message"].fillna("")
@@ -46,10 +48,12 @@ def condense(results: pd.DataFrame) -> pd.DataFrame:
         measures = {"rank": rows["rank"]}
     else:
         holds = [truth.between(rows["q25"], rows["q75"]), truth.between(rows["low"], rows["high"])]
+        attempt = truth.isna() & rows["parameter"].str.contains("[", regex=False)
         measures = {
             "error": (rows["mean"] - truth).round(4),
             "inside": pd.Series(np.select(holds, [50, 90], 100)).where(truth.notna()),
-            "score": rows["mean"].round(4).where(truth.isna()),
+            "score": rows["mean"].round(4).where(truth.isna() & ~attempt),
+            "attempt": rows["mean"].round(4).where(attempt),
         }
     keys = ["seed", "method", "status", "message"]
     long = rows[[*keys, "parameter"]].fillna({"method": "stan"}).assign(**measures)

@@ -13,15 +13,17 @@ from mmmlab.cobb_douglas import MEDIA
 from mmmlab.errors import InputError
 
 FLOOR = 1e-9  # of the budget, in every cell: the slope of a power is infinite at zero
+VISIBLE_STEP = 0.1  # of a plan's largest amount: smaller steps still look level in a figure
+MAX_WEEKS = 52
 
 
 def checked_prices(budget: float, prices: list[float] | dict, weeks: int) -> np.ndarray:
     """The channels' prices in order, once the problem is known to make sense."""
     listed = [prices.get(name) for name in MEDIA] if isinstance(prices, dict) else prices
-    if len(prices) != 2 or not all(isinstance(x, int | float) and x > 0 for x in listed):
+    if len(prices) != 2 or not all(isinstance(x, int | float) and 0 < x < np.inf for x in listed):
         raise InputError(f"`prices` needs a price above zero for each of {' and '.join(MEDIA)}.")
-    if budget <= 0 or not 1 <= weeks <= 52:
-        raise InputError("`budget` must be above zero, and `weeks` from 1 to 52.")
+    if budget <= 0 or not 1 <= weeks <= MAX_WEEKS:
+        raise InputError(f"`budget` must be above zero, and `weeks` from 1 to {MAX_WEEKS}.")
     return np.array(listed, dtype=float)
 
 
@@ -32,15 +34,23 @@ def sales(
     return unit_sales * ((plan / prices) ** elasticity[:, None, :]).prod(axis=2)
 
 
+def turns(plan: np.ndarray) -> np.ndarray:
+    """How often each channel's amount turns from rising to falling, or back."""
+    counts = []
+    for steps in np.diff(plan, axis=0).T:
+        directions = np.sign(steps[abs(steps) > VISIBLE_STEP * plan.max()])
+        counts.append(np.count_nonzero(np.diff(directions)))
+    return np.array(counts)
+
+
 def closed_form(budget: float, unit_sales: np.ndarray, elasticity: np.ndarray) -> np.ndarray:
     """The optimum where one value of each week's sales and of each elasticity is known."""
     total = elasticity.sum()
     relative = unit_sales / unit_sales.max()
-    weeks = (
-        relative ** (1 / (1 - total))
-        if total < 1 - 1e-9
-        else np.eye(len(relative))[relative.argmax()]
-    )
+    if total < 1 and not np.isclose(total, 1):
+        weeks = relative ** (1 / (1 - total))
+    else:  # without diminishing returns, the best week takes everything
+        weeks = np.eye(len(relative))[relative.argmax()]
     return budget * np.outer(weeks / weeks.sum(), elasticity / total)
 
 

@@ -9,12 +9,38 @@ from matplotlib import pyplot as plt
 from matplotlib.figure import Figure
 from scipy import stats
 
-from mmmlab import gp, paths, periods, plot, stan
+from mmmlab import demands, gp, paths, periods, plot, stan
 from mmmlab.demands import Demand
 from mmmlab.errors import InputError
 
 MEDIA = ["ooh", "tvcm"]
 LENGTH_PRIOR = stats.invgamma(5, scale=5)  # in units of the whole series' length
+MIN_FITTED = 12  # periods: twice the parameters that NUTS explores
+
+
+def demand_series(
+    demand: str | None, keyword: str | None, date_format: str | None, decimal: str | None
+) -> Demand:
+    """The series that a lesson's parameters name: a file's, or else the synthetic one."""
+    if demand is not None:
+        return demands.read(demand, keyword, date_format, decimal)
+    settings = {"keyword": keyword, "date_format": date_format, "decimal": decimal}
+    given = [name for name, value in settings.items() if value is not None]
+    if given:
+        raise InputError(f"`{given[0]}` describes a file. Name that file in `demand`.")
+    return demands.synthetic()
+
+
+def has_constant_returns(elasticity: Sequence[float], published: bool = False) -> bool:
+    """Whether true elasticities sum to one. Refuses those that the fitted model cannot hold."""
+    total = sum(elasticity)
+    if np.isclose(total, 1):
+        return True
+    if total > 1:
+        raise InputError(f"`elasticity` sums to {total:g}, but the model allows at most 1.")
+    if published:
+        raise InputError(f"`elasticity` sums to {total:g}, but the `published` model insists on 1.")
+    return False
 
 
 def simulate(
@@ -48,8 +74,11 @@ def columns(functions: gp.Basis, count: int) -> np.ndarray:
 
 
 def _observed(table: pd.DataFrame, holdout: int) -> dict:
-    if not 1 <= holdout <= len(table) - 12:
-        raise InputError(f"Hold out from 1 to {len(table) - 12} periods, not {holdout}.")
+    most = len(table) - MIN_FITTED
+    if not 1 <= holdout <= most:
+        raise InputError(
+            f"Hold out from 1 to {most} periods, not {holdout}. Change `holdout` or `weeks`."
+        )
     logs = np.log(table[:-holdout])
     return {
         "N": len(logs),
@@ -127,7 +156,7 @@ def estimates(
 
 
 def smooth_trend(log_demand: pd.Series, frequency: str) -> pd.Series:
-    """What we call a series' true trend: the centred cubic that fits best beside a cycle."""
+    """A reference for a series' trend: the centred cubic that fits best beside a cycle."""
     time = np.arange(1, len(log_demand) + 1) / len(log_demand)
     design = np.hstack([np.vander(time, 4), basis(len(time), frequency).cycle(time)])
     trend = design[:, :4] @ np.linalg.lstsq(design, log_demand)[0][:4]
@@ -135,16 +164,20 @@ def smooth_trend(log_demand: pd.Series, frequency: str) -> pd.Series:
 
 
 def plot_parts(dates: pd.Index, parts: Decomposition, total: pd.Series, trend: pd.Series) -> Figure:
-    """The post's figure: trend and cycle side by side above their sum, each with its truth."""
+    """The post's figure: trend and cycle side by side above their sum.
+
+    Only the sum has a truth, log demand. `trend` is a reference that splits it in two.
+    """
     figure, axes = plt.subplot_mosaic([["Trend", "Cycle"], ["Trend + cycle"] * 2], figsize=(9, 5.2))
-    fitted = [parts.trend, parts.cycle, parts.trend + parts.cycle]
-    for (name, ax), draws, truth in zip(
-        axes.items(), fitted, [trend, total - trend, total], strict=True
-    ):
-        plot.ribbon(ax, dates, draws, label="fitted")
-        ax.plot(truth, "k--", label="truth", linewidth=0.8)
-        ax.set(title=name, xlabel="date", ylabel="log units")
-    figure.legend(handles=ax.get_lines(), loc="outside lower center", ncols=2)
+    panels = {
+        "Trend": (parts.trend, trend, "the best cubic"),
+        "Cycle": (parts.cycle, total - trend, "log demand minus that cubic"),
+        "Trend + cycle": (parts.trend + parts.cycle, total, "log demand"),
+    }
+    for name, (draws, dashed, meaning) in panels.items():
+        plot.ribbon(axes[name], dates, draws)
+        axes[name].plot(dashed, "k--", linewidth=0.8)
+        axes[name].set(title=f"{name} (dashed: {meaning})", xlabel="date", ylabel="log units")
     return figure
 
 
@@ -152,5 +185,5 @@ def end_of_peak(demand: Demand, span: int) -> int:
     """The number of periods to keep so that the last `span` surround the latest yearly peak."""
     count, year = len(demand.values), round(periods.per_year(demand.frequency))
     level = demand.values.rolling(max(1, span // 4), center=True).mean().to_numpy()
-    ends = np.arange(max(count - year, 2 * count // 3, span + 12), count + 1)
+    ends = np.arange(max(count - year, 2 * count // 3, span + MIN_FITTED), count + 1)
     return int(ends[np.nanargmax(level[ends - span // 2 - 1])])

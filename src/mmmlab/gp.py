@@ -10,6 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 KERNEL_POINTS = 64  # on half a cycle; enough for 26 harmonics
+JITTER = 1e-9  # on a covariance's diagonal, so that rounding cannot stop its factorisation
+# Riutort-Mayol et al.'s rules for an accurate basis, each in length scales.
+BOUNDARY_RULE, TREND_RULE, CYCLE_RULE = 3.2, 1.75, 3.72
 
 
 def dense_kernels(
@@ -24,7 +27,7 @@ def dense_kernels(
 
 def draw(rng: np.random.Generator, covariance: np.ndarray, *count: int) -> np.ndarray:
     """One curve from a process, or `count` of them as columns."""
-    jitter = 1e-9 * np.eye(len(covariance))
+    jitter = JITTER * np.eye(len(covariance))
     return np.linalg.cholesky(covariance + jitter) @ rng.normal(size=(len(covariance), *count))
 
 
@@ -76,7 +79,7 @@ def basis(
     `cycle_scale` is a low quantile of the cycle's.
     """
     short, long = trend_scales
-    boundary = max((span[1] - span[0]) / 2 + 2 * long, 3.2 * long)
-    functions = math.ceil(1.75 * boundary / short)
-    harmonics = min(math.ceil(3.72 / cycle_scale), max_harmonics)
+    boundary = max((span[1] - span[0]) / 2 + 2 * long, BOUNDARY_RULE * long)
+    functions = math.ceil(TREND_RULE * boundary / short)
+    harmonics = min(math.ceil(CYCLE_RULE / cycle_scale), max_harmonics)
     return Basis(sum(span) / 2, boundary, functions, year, harmonics)

@@ -5,6 +5,9 @@ import pandas as pd
 
 from mmmlab import paths
 
+Z_90 = 1.645  # standard errors on each side of a 90% interval
+CLEAR = 3  # standard errors that chance rarely reaches, even over several comparisons
+
 
 def timings(experiment: str) -> pd.DataFrame:
     """One experiment's benchmark rows. A live timing would change on every run."""
@@ -38,7 +41,7 @@ def pick(table: pd.DataFrame, setting: str, measure: str, method: str = "stan") 
 
 def _with_error(mean: pd.Series, error: pd.Series) -> pd.DataFrame:
     table = pd.DataFrame({"mean": mean, "error": error}).rename_axis("parameter")
-    return table.assign(low=mean - 1.645 * error, high=mean + 1.645 * error)
+    return table.assign(low=mean - Z_90 * error, high=mean + Z_90 * error)
 
 
 def mean(values: pd.DataFrame) -> pd.DataFrame:
@@ -56,3 +59,10 @@ def text(estimate: pd.DataFrame, form: str = ".2f") -> pd.Series:
     """Each row as "mean ± standard error"."""
     pairs = zip(estimate["mean"], estimate["error"], strict=True)
     return pd.Series([f"{x:{form}} ± {e:{form.lstrip('+')}}" for x, e in pairs], estimate.index)
+
+
+def direction(gain: pd.Series) -> str:
+    """What a row of `mean` says about a gain, in words."""
+    if abs(gain["mean"]) <= CLEAR * gain["error"]:
+        return "no clear change"
+    return "a clear gain" if gain["mean"] > 0 else "a clear loss"
