@@ -10,7 +10,7 @@
 # # How an MMM misleads
 #
 # A marketing mix model can converge, fit well and still be wrong about what advertising does.
-# We build five businesses whose truth we know, watch the model go astray, and apply a remedy.
+# We build businesses whose truth we know, watch the model go astray, and apply a remedy.
 #
 # - **You will learn** the usual ways in which an MMM fails, and what to do about each.
 # - **You need** [First steps](00_first_steps.ipynb), and a look at
@@ -37,32 +37,33 @@ run = notebook.start(globals())
 
 # %% [markdown]
 # Every case uses the analyst's model and asks for one number: the **return** on TV, the sales
-# that each unit of its spend brings. The true return is always 2. TV's budget is 6% of
-# ordinary sales, and it runs in **flights**: bursts of a few weeks, with pauses between them.
+# that each unit of its spend brings. TV's true return is always 2, and its budget is 6% of
+# ordinary sales. Unless a case gives it another `pattern`, it runs in **flights**: bursts of a few
+# weeks, with pauses between them.
 
 # %%
 tv = Channel("tv", roi=2, budget=0.06, pattern="flighted")
 
 
-def returns(table, channels=("tv",), controls=(), **options):
+def returns(table, channels=("tv",), controls=(), draws=750, **options):
     """Posterior draws of each channel's return."""
     data = load(table, "date", "sales", list(channels), ["price", "promotion", *controls], value=1)
-    fitted = model.fit(data, seed=seed, draws=750, **options)
+    fitted = model.fit(data, seed=seed, draws=draws, **options)
     run.require(fitted.fit)
-    return pd.DataFrame(attribution.returns(fitted)[0], columns=list(channels))
+    return pd.DataFrame(np.asarray(attribution.returns(fitted)[0]), columns=list(channels))
 
 
-def compare(name, title, cases):
+def compare(name, title, cases, truth=2):
     """Show the estimate that goes wrong above its remedies."""
     rows = stan.summarise({label: np.asarray(draws) for label, draws in cases.items()})
     figure, (ax,) = plot.panels(1, title, height=0.7 + 0.4 * len(cases))
-    plot.intervals(ax, rows, [plot.OTHER] + [plot.MODEL] * (len(cases) - 1), truth=2)
+    plot.intervals(ax, rows, [plot.OTHER] + [plot.MODEL] * (len(cases) - 1), truth)
     ax.set(
         xlabel="return (money per unit of money), with 90% interval; dashed: truth", xlim=(0, None)
     )
     run.figure(figure, name, f"{title}: the estimated return before and after the remedy.")
-    holds = np.where((rows["low"] <= 2) & (rows["high"] >= 2), "yes", "no")
-    table = rows[["mean", "low", "high"]].assign(**{"holds the truth": holds})
+    holds = np.where((rows["low"] <= truth) & (rows["high"] >= truth), "yes", "no")
+    table = rows[["mean", "low", "high"]].assign(truth=np.float64(truth), **{"holds it": holds})
     show(table.rename_axis("case"), digits=2)
 
 
@@ -71,8 +72,8 @@ def compare(name, title, cases):
 #
 # A good marketer spends more when customers are already interested. Sales and spend then rise
 # together whether or not the advertising works. Demand is a **confounder**, and it moves too
-# quickly for a trend or a cycle to catch. Here it moves sales by about 6%, and spend follows it,
-# with about 30% of `variation` of its own.
+# quickly for a trend or a cycle to catch. Here it moves sales by about 6%. TV is on in every week
+# and follows demand, with about 30% of `variation` of its own.
 
 # %%
 chasing = business.simulate(
@@ -88,38 +89,58 @@ for ax, name, colour in zip(axes, ["sales", "tv"], ["black", plot.colour(0)], st
     ax.set(ylabel=f"{name} (money)")
     plot.amounts(ax.yaxis)
 axes[1].set(xlabel="week")
-run.figure(figure, "demand_data", "Weekly sales above weekly TV spend; their bumps coincide.")
+run.figure(figure, "demand_data", "Weekly sales above weekly TV spend, which never stops.")
 
 # %% [markdown]
-# **Remedy:** measure the demand, and add it as a control. Here that is search interest in the
-# whole product category, which our own advertising does not move.
+# **Remedy:** measure the demand, and add it as a control. A usual measure is search interest in the
+# whole product category, which our own advertising does not move. But it is only a **proxy**: it
+# has noise of its own. We try one whose noise is half as large as demand's swings, and then demand
+# itself, which only a simulation can supply.
 
 # %%
-controlled = returns(chasing.table, controls=["search_interest"])["tv"]
-cases = {"Demand left out": confounded, "Demand as a control": controlled}
+demand = chasing.table["search_interest"]  # as simulated, it has no noise
+proxy = np.random.default_rng([seed, 1]).normal(demand, 0.5 * demand.std())
+with_proxy = returns(chasing.table.assign(proxy=proxy), controls=["proxy"])["tv"]
+
+# %%
+cases = {
+    "Demand left out": confounded,
+    "A noisy proxy as a control": with_proxy,
+    "Demand itself as a control": returns(chasing.table, controls=["search_interest"])["tv"],
+}
 compare("demand", "Spend that follows demand", cases)
+left_out, by_proxy, by_demand = (draws.mean() for draws in cases.values())
+say(
+    f"The proxy has a correlation of {np.corrcoef(proxy, demand)[0, 1]:.2f} with demand. It takes "
+    f"the return from {left_out:.1f} to {by_proxy:.1f}, where demand itself takes it to "
+    f"{by_demand:.1f}. The part of demand that a proxy misses is still a confounder."
+)
 
 # %% [markdown]
-# No diagnostic warns of this. The sampler converges, and the interval can exclude the truth,
-# because a posterior only expresses doubt within the model.
+# No diagnostic warns of confounding. The sampler converges, and the interval can exclude the truth,
+# because a posterior only expresses doubt within the model. Even a perfect control leaves only
+# spend's own variation to learn from, so in one data set its estimate can be well off by chance.
 #
 # ## Channels that move together
 #
 # Radio always runs with TV, in the same proportion, and sells nothing. The data show what the
-# two do together, and cannot say which of them did it.
+# two do together, and cannot say which of them did it. Their **joint return** is the sales from
+# both over the spend on both. The budgets are equal, so it is truly (2 + 0) / 2 = 1.
 
 # %%
 radio = Channel("radio", roi=0, budget=0.06, pattern="tv", variation=0.02)
 paired = business.simulate([tv, radio], seed).table
 together = returns(paired, ["tv", "radio"])
+spent = paired[["tv", "radio"]].sum()
+joint = together @ spent / spent.sum()
 say(
-    f"The two returns have a posterior correlation of {together.corr().iloc[0, 1]:.2f}. Their sum "
-    f"has a standard deviation of {together.sum(axis=1).std():.2f}, and TV's alone "
+    f"The two returns have a posterior correlation of {together.corr().iloc[0, 1]:.2f}. The joint "
+    f"return has a standard deviation of {joint.std():.2f}, and TV's alone "
     f"{together['tv'].std():.2f}."
 )
 
 # %% [markdown]
-# **Remedy:** report only their sum, and from now on schedule them apart.
+# **Remedy:** report only the joint return, and from now on schedule them apart.
 
 # %%
 apart = returns(
@@ -127,38 +148,49 @@ apart = returns(
 )
 cases = {
     "TV, run with radio": together["tv"],
-    "TV plus radio": together.sum(axis=1),
+    "TV and radio jointly": joint,
     "TV, run apart": apart["tv"],
 }
-compare("together", "Channels that move together", cases)
+compare("together", "Channels that move together", cases, truth=[2, 1, 2])
 
 # %% [markdown]
-# ## A flexible trend that absorbs the effect
+# ## A flexible trend that can absorb the effect
 #
-# TV now works more slowly, with a half-life of two weeks. An analyst wants a baseline that can
-# follow anything, and uses a five-week moving average of sales as the trend. But a flight lasts
-# about as long as that, so the trend rises with every flight and takes its credit.
+# TV now runs in slow waves, one every 37 weeks. An analyst wants a baseline that can follow
+# anything, and shortens the trend's **length scale**, the time that it takes to turn, to about
+# eight weeks. Such a trend can rise and fall with every wave, so the data no longer say which of
+# the two moved sales.
 
 # %%
-slow = business.simulate([replace(tv, half_life=2)], seed).table
-slow["trend"] = slow["sales"].rolling(5, center=True, min_periods=1).mean()
-absorbed = returns(slow, controls=["trend"])["tv"]
+waves = business.simulate([replace(tv, pattern="waves", variation=0.05)], seed).table
+quick = returns(waves, draws=500, trend_length=8 / 52)["tv"]
 
 # %% [markdown]
-# **Remedy:** keep the baseline much slower than the effects that you want to measure. Left to
-# itself, the model has a yearly cycle and a trend that takes most of a year to turn.
+# **Remedy:** keep the baseline slower than the effects that you want to measure, or vary spend
+# more quickly than the baseline. Left to itself, the model expects a length scale of about
+# 40 weeks.
 
 # %%
-cases = {"Five-week trend": absorbed, "Slow trend": returns(slow)["tv"]}
-compare("trend", "A flexible trend that absorbs the effect", cases)
+slow = returns(waves)["tv"]
+compare(
+    "trend",
+    "A flexible trend",
+    {"Length scale of 8 weeks": quick, "Length scale of 40 weeks": slow},
+)
+say(
+    f"With the quick trend, the return's standard deviation is {quick.std() / slow.std():.1f} "
+    "times what it is with the slow one."
+)
 
 # %% [markdown]
-# Even a slow trend can take part of an effect that lasts for months, such as a brand campaign's.
+# The posterior weighs every way of sharing the waves between TV and the trend, so the harm shows
+# as a wider interval, and not as a confident mistake. The slow trend's precision rests on an
+# assumption: if demand really did move in step with the waves, TV would get the credit.
 #
 # ## Too little history
 #
-# Spend follows the season here. With half a year of data, the model has seen no season twice,
-# so it has no yearly cycle, and advertising can take the season's credit.
+# TV is on in every week here, and follows the season. With half a year of data, the model has
+# seen no season twice, so it has no yearly cycle, and advertising can take the season's credit.
 
 # %%
 seasonal = business.simulate(
@@ -205,10 +237,10 @@ compare("lift_test", "A lift test", {"Demand left out": confounded, "With a lift
 #
 # | Trouble | Sign | Remedy |
 # |---|---|---|
-# | Spend follows demand | None in the fit | A control, or an experiment |
-# | Channels move together | Wide intervals that trade off | Report the sum; vary them apart |
-# | Too flexible a baseline | The return moves with the baseline | A smoother baseline |
-# | Too little history | A very wide interval | More years |
+# | Spend follows demand | None in the fit | A good control, or an experiment |
+# | Channels move together | Wide intervals that trade off | The joint return; separate schedules |
+# | Too flexible a baseline | The interval widens as the trend quickens | A slower trend |
+# | Too little history | A wide interval | More years |
 #
 # Each case is one simulated data set. Change `seed` to see how much the numbers move.
 #
@@ -229,7 +261,9 @@ say(
 
 # %% tags=["solution"]
 visited = business.simulate([tv], seed).table
-visited["visits"] = visited["sales"] * np.random.default_rng(seed).normal(1, 0.01, len(visited))
+visited["visits"] = visited["sales"] * np.random.default_rng([seed, 2]).normal(
+    1, 0.01, len(visited)
+)
 say(
     f"The return is {returns(visited, controls=['visits'])['tv'].mean():.1f}. Whatever raises "
     "sales, advertising included, raises visits too. Holding them fixed leaves nothing to explain."
@@ -244,4 +278,4 @@ informed = returns(paired, ["tv", "radio"], priors={"radio": {"roi": [0.01, 0.3]
 show(
     stan.summarise({name: x.to_numpy() for name, x in informed.items()})[["mean", "low", "high"]], 2
 )
-say("The data give the sum and the prior gives the split. A wrong prior makes TV wrong.")
+say("The data give the joint return and the prior gives the split. A wrong prior makes TV wrong.")

@@ -12,6 +12,8 @@ from scipy.signal import lfilter
 
 RUN_IN = 26  # weeks of advertising before the first row, and the length of carry-over
 FUTURE = 104  # weeks simulated beyond the last row, for scoring plans
+WAVE = 37  # weeks from one campaign's height to the next, out of step with the seasons
+SCALING_ROUNDS = 30  # far more than the returns need to settle
 
 CURVES = {
     "hill": lambda a: a / (1 + a),
@@ -29,7 +31,7 @@ class Channel:
     name: str
     roi: float  # sales gained per unit of spend over the observed weeks
     budget: float = 0.02  # mean weekly spend as a share of baseline sales
-    pattern: str = "steady"  # or "flighted", "seasonal", "demand", or another channel's name
+    pattern: str = "steady"  # or "flighted", "waves", "seasonal", "demand", or a channel's name
     variation: float = 0.4  # sd of log spend from week to week
     half_life: float = 1.0  # weeks
     peak: float = 0.0  # weeks until the effect is largest
@@ -131,6 +133,7 @@ def simulate(
 
     patterns = {
         "steady": np.ones(n),
+        "waves": 1 + np.sin(2 * np.pi * np.arange(n) / WAVE),
         "seasonal": np.exp(0.45 * cycle + 0.7 * christmas),
         "demand": np.exp(0.4 * demand),
     }
@@ -146,7 +149,7 @@ def simulate(
     table = pd.DataFrame({"date": dates[observed]})
     effects = np.full(len(channels), 0.01)
     business = Business(table, tuple(channels), spend, baseline, units, effects, multiplicative)
-    for _ in range(30):  # scale the effects until each channel has its stated return
+    for _ in range(SCALING_ROUNDS):  # scale the effects until each channel has its stated return
         effects *= [each.roi for each in channels] / np.maximum(business.roi().to_numpy(), 1e-12)
 
     expected = business.sales(spend)[observed]
