@@ -37,6 +37,9 @@ def posts(_: Path | None) -> pd.DataFrame:
     spend, sales, seeds = first[carryover.CHANNELS], first["y"], range(1, 6)
     second, longer = (cobb_douglas.simulate(demands.synthetic(n), None) for n in (261, 2610))
     nuts = {
+        ("estimators", "Stan, integrated, 4 × (150 + 500)"): lambda s: carryover.fit(
+            spend, sales, s
+        ),
         ("adstock", "as published, 4 × (5,000 + 5,000)"): lambda s: stan.sample(
             "adstock", carryover.stan_data(spend, sales), s, 5000, 5000
         ),
@@ -49,6 +52,10 @@ def posts(_: Path | None) -> pd.DataFrame:
         )[0],
     }
     rows = {name: row([facts(fit(seed)) for seed in seeds]) for name, fit in nuts.items()}
+    classical = {"least squares": carryover.least_squares, "Palda": carryover.palda}
+    for name, method in classical.items():
+        taken = np.mean([seconds(method, spend, sales) for _ in seeds])
+        rows["estimators", name] = {"seconds": round(taken, 4)}
     advi = [seconds(cobb_douglas.fit_published, second, "week", 6, seed) for seed in SEEDS]
     rows["trend_cycle", "as published, ADVI"] = {"seconds": round(np.mean(advi), 1)}
 
@@ -57,4 +64,5 @@ def posts(_: Path | None) -> pd.DataFrame:
     exact = np.median([seconds(allocate.constant_returns, 100, *belief) for _ in range(5)])
     rows["budget", "exact plan"] = {"seconds": round(exact, 3)}
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["experiment", "method"])
+    table = table.sort_index(level="experiment", sort_remaining=False, kind="stable")
     return table.astype({"smallest bulk ESS": "Int64", "divergences": "Int64"})
