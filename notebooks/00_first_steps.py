@@ -196,4 +196,7 @@ say("The marginal return. If it were higher for one channel, moving money there 
 # %% tags=["solution"]
 belief = np.exp(-0.5 * ((decays - 0.3) / 0.1) ** 2)
 early, late = (decays @ posterior(count, belief) for count in (5, 150))
-say(f"It is {early:.2f} after 5 weeks and {late:.2f} after 150: enough data outweigh a prior.")
+say(
+    f"It is {early:.2f} after 5 weeks and {late:.2f} after 150. The more data there are, the less "
+    "the prior's 0.3 counts against the true 0.6."
+)

@@ -13,8 +13,8 @@
 # both how much advertising sells and how quickly it fades?
 #
 # This lesson reproduces 「Ad-Stock効果を推定しつつ回帰を回したい③」 from the blog
-# [統計コンサルの議事メモ](https://ushi-goroshi.hatenablog.com) (June 2017), and explains two
-# things that puzzled its author.
+# [統計コンサルの議事メモ](https://ushi-goroshi.hatenablog.com) (June 2017), solves the one
+# thing that puzzled its author, and follows up three that they noticed.
 #
 # - **You will learn** to write carry-over in Stan, to check a fit, and to read its posterior.
 # - **You need** linear regression and [First steps](00_first_steps.ipynb).
@@ -34,6 +34,7 @@ import arviz as az
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from scipy import stats
 
 from mmmlab import carryover, measured, notebook, plot, stan
 from mmmlab.carryover import CHANNELS, PARAMETERS, adstock
@@ -191,9 +192,10 @@ run.figure(figure, "autocorrelation", "Autocorrelations that fall to zero within
 # %% [markdown]
 # ## Does the model describe the data?
 #
-# Convergence says that we computed the posterior correctly, not that the model is right. For
-# that we simulate new sales from the posterior, a **posterior predictive check**, and ask
-# whether the real ones would stand out among them.
+# Convergence says that the chains agree. It does not say that the program is the model we meant,
+# which [Calibration](05_calibration.ipynb) tests, or that the model suits the data. For that we
+# simulate new sales from the posterior, a **posterior predictive check**, and ask whether the
+# real ones would stand out among them.
 
 # %%
 some = slice(None, None, len(fit["decay"]) // 1000)
@@ -237,11 +239,11 @@ for i, (ax, channel) in enumerate(zip(axes, CHANNELS, strict=True)):
 run.figure(figure, "carry_over", "Each channel's fitted carry-over curve beside the true one.")
 
 # %% [markdown]
-# ## Puzzle 1: a variance that is always too low
+# ## The puzzle: a variance that is always too low
 #
-# The post simulates noise of variance 2, and finds its parameter `var_error` near 1.45 in rerun
-# after rerun. But Stan's `normal` takes a **standard deviation**, so that parameter estimates
-# $\sqrt{2} \approx 1.41$. Square the draws and the puzzle goes away.
+# The post simulates noise of variance 2, and finds 1.45 for its parameter `var_error`. Several
+# reruns come out too low as well. But Stan's `normal` takes a **standard deviation**, so that
+# parameter estimates $\sqrt{2} \approx 1.41$. Square the draws and the puzzle goes away.
 
 # %%
 variance = stan.summarise({"variance": fit["noise_sd"] ** 2}).iloc[0]
@@ -252,10 +254,10 @@ say(
 )
 
 # %% [markdown]
-# ## Puzzle 2: an intercept that is a little low
+# ## Three things that the post noticed
 #
-# Dropping week 1 loses an observation, and also the carry-over of that week's spend into the
-# next few. Least squares shows how much one week can matter.
+# **Its intercept is a little low.** Dropping week 1 loses an observation, and also the carry-over
+# of that week's spend into the next few. Least squares shows how much one week can matter.
 
 # %%
 with_week, without_week = (
@@ -274,6 +276,35 @@ say(
 # so the intercept fell without it. One data set cannot tell bias from luck;
 # [Many seeds](06_many_seeds.ipynb) can.
 #
+# **Three of its six truths lie outside their 50% intervals**, which run from the draws' 25% to
+# their 75% quantile. One of the three is the variance that was really a standard deviation. But
+# three misses would be no fault either: a 50% interval is meant to miss half the time.
+
+# %%
+middle = estimates[["truth", "q25", "q75"]]
+holds = middle["truth"].between(middle["q25"], middle["q75"])
+show(middle.assign(**{"holds the truth": np.where(holds, "yes", "no")}), digits=2)
+say(f"Here the truth is outside {(~holds).sum()} of the six. On average it is outside three.")
+
+# %% [markdown]
+# **Its decays have a long left tail.** A step up in the decay changes the ad-stock more than the
+# same step down, as the sum $1 / (1 - \lambda)$ does. So the data rule out high decays sooner than
+# low ones. The table gives each posterior's **skewness**, which is negative for a long left tail,
+# and the standard deviation of the change in ad-stock after a step of 0.1 from the mean decay. A
+# decay near zero is the exception, since the bound cuts its left tail off.
+
+# %%
+tails = {}
+for channel, decays in zip(CHANNELS, fit["decay"].T, strict=True):
+    lower, usual, higher = (adstock(kept[channel], decays.mean() + step) for step in (-0.1, 0, 0.1))
+    tails[channel] = {
+        "skewness": stats.skew(decays),
+        "change, 0.1 down": (lower - usual).std(),
+        "change, 0.1 up": (higher - usual).std(),
+    }
+show(pd.DataFrame(tails).T.rename_axis("channel"), digits=2)
+
+# %% [markdown]
 # ## The same posterior, faster
 #
 # Given the decays, the model is an ordinary regression, whose posterior is known exactly. So
@@ -334,4 +365,7 @@ informed = stan.sample(program, stan_data, stan_seed, warmup=500)
 diagnose(informed)
 means = informed.estimates(PARAMETERS, CHANNELS)["mean"]
 show(pd.DataFrame({"flat prior": estimates["mean"], "beta(6, 14)": means}), digits=2)
-say("Shorter carry-over means less ad-stock in every week, so the intercept makes up for it.")
+say(
+    "The intercept moves against the decays. Shorter carry-over means less ad-stock in every "
+    "week, and the intercept makes up for it."
+)

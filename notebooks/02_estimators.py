@@ -11,7 +11,7 @@
 #
 # The [ad-stock post](01_adstock.ipynb) weighs three methods without running them side by side:
 # Palda's regression, least squares over the decays, and Stan. It calls Stan the most flexible,
-# but the slowest and the least accurate. Do they give different answers?
+# but the slowest and the least accurate. Do they give different answers, and at what cost?
 #
 # - **You will learn** how each method works, what it assumes, and how it gets its intervals.
 # - **You need** the [ad-stock lesson](01_adstock.ipynb).
@@ -33,7 +33,7 @@ import numpy as np
 import pandas as pd
 from scipy import optimize
 
-from mmmlab import carryover, notebook, paths, plot
+from mmmlab import carryover, measured, notebook, paths, plot
 from mmmlab.carryover import CHANNELS, PARAMETERS, adstock
 from mmmlab.notebook import diagnose, say, show
 
@@ -75,8 +75,8 @@ palda = carryover.palda(data[CHANNELS], data["y"])
 # ## Least squares over the decays
 #
 # Try a pair of decays, compute the ad-stocks, run the regression, and let an optimiser find the
-# pair that leaves the smallest sum of squared residuals. (The post minimises Akaike's information
-# criterion with R's `optim`, which gives the same pair.)
+# pair that leaves the smallest sum of squared residuals. The post calls this method `optim`,
+# after the R function that does the search.
 
 
 # %% tags=["aside"]
@@ -147,19 +147,41 @@ say(
 )
 
 # %% [markdown]
+# ## Which is slowest?
+#
+# The [benchmark](../docs/benchmarks.md) times each method on the post's data, intervals included
+# and compiling left out.
+
+# %%
+times = measured.timings("estimators")["seconds"].sort_values()
+as_published = measured.timings("adstock")["seconds"].filter(like="as published")
+times = pd.concat([times, as_published.add_prefix("Stan, ")])
+show(times.to_frame().assign(**{"times the quickest": times / times.min()}))
+
+# %% [markdown]
+# The post is right that Stan is the slowest. Palda's method runs one regression, least squares
+# runs one for each pair of decays that it tries, and Stan tries thousands of pairs.
+#
 # ## A real series
 #
 # These are 40 months of quotations and TV advertising of a US insurer, provided by Dave Reilly
 # (Automatic Forecasting Systems) to Hyndman and Athanasopoulos's R package fpp3. Nobody knows
 # the truth here.
+#
+# TV is on in every month, so it was surely on before the first. An ad-stock that started from zero
+# would climb for some months while quotations did not, and the fit would shrink the decay to hide
+# that climb. We start from the **steady state** instead, $\bar{x} / (1 - \lambda)$, as if spend had
+# always been at its mean $\bar{x}$. Subtracting the mean from spend does just that: what is left
+# starts from zero, and the steady part joins the intercept.
 
 # %%
 real = pd.read_csv(paths.DATA / "insurance.csv", index_col="month", parse_dates=True)
-real_fit = carryover.fit(real[["tv"]], real["quotes"], stan_seed)
+centred = real[["tv"]] - real["tv"].mean()
+real_fit = carryover.fit(centred, real["quotes"], stan_seed)
 run.require(real_fit)
 real_methods = {
-    "palda": carryover.palda(real[["tv"]], real["quotes"]),
-    "least_squares": carryover.least_squares(real[["tv"]], real["quotes"]),
+    "palda": carryover.palda(centred, real["quotes"]),
+    "least_squares": carryover.least_squares(centred, real["quotes"]),
     "stan": real_fit.estimates(PARAMETERS, ["tv"]),
 }
 real_table = pd.concat(real_methods, names=["method"])
@@ -179,22 +201,25 @@ axes[2].set_yticklabels([])
 run.figure(figure, "insurance", "Quotations track TV spend; the three methods' estimates.")
 
 # %%
-best = real_methods["least_squares"]["mean"]
-_, residuals = carryover.regress(adstock(real["tv"], best["decay[tv]"]), real["quotes"].to_numpy())
+decays = real_table.xs("decay[tv]", level="parameter")["mean"]
+from_zero = carryover.least_squares(real[["tv"]], real["quotes"]).loc["decay[tv]", "mean"]
+stock = adstock(centred["tv"], decays["least_squares"])
+_, residuals = carryover.regress(stock, real["quotes"].to_numpy())
 say(
-    f"The monthly decay is {real_methods['palda'].loc['decay[tv]', 'mean']:.2f} by Palda's method "
-    f"and {best['decay[tv]']:.2f} by least squares, whose neighbouring residuals have a "
-    f"correlation of {pd.Series(residuals).autocorr():.2f}. Least squares and Stan assume none, so "
-    "their intervals are not to be trusted here. Palda's regression reads anything that lingers "
-    "in sales as carry-over of advertising. An interval from curvature can also pass below zero, "
-    "where no decay can be (exercise 3)."
+    f"The monthly decay is {decays['palda']:.2f} by Palda's method, {decays['stan']:.2f} by Stan "
+    f"and {decays['least_squares']:.2f} by least squares, which gives {from_zero:.2f} if the "
+    "ad-stock starts from zero. Its neighbouring residuals have a correlation of "
+    f"{pd.Series(residuals).autocorr():.2f}. Least squares and Stan assume none, so their "
+    "intervals are not to be trusted here. Palda's regression reads anything that lingers in sales "
+    "as carry-over of advertising. An interval from curvature can also pass below zero, where no "
+    "decay can be (exercise 3)."
 )
 
 # %% [markdown]
 # ## Summary
 #
 # - Least squares and Stan use the same likelihood, and agree when the data are informative.
-#   Neither is much less accurate than the other.
+#   Least squares is then the quicker way to the answer, as the post advises.
 # - Palda's regression is a different estimator. It forces one decay on all channels, and it
 #   depends on how the noise behaves.
 #

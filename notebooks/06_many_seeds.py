@@ -90,7 +90,7 @@ def scorecard(setting):
             ax.errorbar(
                 rows["mean"],
                 places,
-                xerr=1.645 * rows["error"],
+                xerr=measured.Z_90 * rows["error"],
                 fmt=".",
                 color=colour,
                 label=method,
@@ -132,12 +132,27 @@ show(
     )
 )
 worst = {x: rows["mean"].idxmax() for x, rows in accuracy.items()}
+weak = {m: rmse(errors("predecessor", m)).loc["decay[x2]", "mean"] for m in plot.METHODS}
+assert accuracy["post"]["mean"].idxmin() == "least_squares"
+assert accuracy["predecessor"]["mean"].idxmin() == "stan" and min(weak, key=weak.get) == "palda"
 say(
-    f"The least accurate method is **{worst['post']}** in the post's setting and "
-    f"**{worst['predecessor']}** in its predecessor's. Where the data are informative, least "
-    "squares is slightly ahead of Stan. Where they are not, least squares jumps to extreme "
-    "decays, and averaging over the posterior does better."
+    "The post is right that least squares beats Stan in its setting, if only slightly. The least "
+    f"accurate method, though, is **{worst['post']}** there, and **{worst['predecessor']}** in its "
+    "predecessor's. With those weaker data, least squares jumps to extreme decays, and averaging "
+    "over the posterior does better. Palda wins on the weak channel's decay alone, with an RMSE of "
+    f"{weak['palda']:.2f} against Stan's {weak['stan']:.2f}: its one decay, pulled towards "
+    "zero, happens to land near that channel's 0.2."
 )
+
+# %% [markdown]
+# The long left tails that the post noticed are why Stan trails in its setting. Least squares
+# gives about the posterior's peak, and a tail pulls the posterior's mean below that.
+
+# %%
+lower = (errors("post") - errors("post", "least_squares")).filter(like="decay")
+below = text(mean((lower < 0).mean(axis=1).to_frame("share")), ".1%")["share"]
+assert (mean(lower)["high"] < 0).all()
+say(f"Stan's decay is below least squares' in {below} of the estimates.")
 
 # %% [markdown]
 # ## When does Palda's regression fail?
@@ -215,7 +230,7 @@ for ax, (name, settings) in zip(axes, series.items(), strict=True):
         ax.errorbar(
             rows.index,
             rows["mean"],
-            1.645 * rows["error"],
+            measured.Z_90 * rows["error"],
             marker=".",
             color=colour,
             label=parameter,
@@ -224,23 +239,25 @@ for ax, (name, settings) in zip(axes, series.items(), strict=True):
     ax.set(xlabel=name, ylim=(0, 0.27))
 axes[0].set(ylabel="RMSE")
 axes[0].legend()
-run.figure(figure, "difficulty", "Error falls with a larger effect and with more weeks.")
+run.figure(figure, "difficulty", "The decay's error falls with a larger effect and more weeks.")
 
 # %%
 by_effect, by_decay, by_weeks = (text(curves[name, "decay[x2]"], ".3f") for name in series)
-enough = curves["weeks", "decay[x2]"].query("mean < 0.1").index.min()
+USABLE = 0.1  # an error in the decay that still tells short carry-over from long
+by_length = curves["weeks", "decay[x2]"]["mean"]
+enough = by_length[by_length < USABLE].index.min()
 say(
     f"The decay's RMSE is {by_effect[0.3]} at the smallest effect and {by_effect[1.6]} at the "
     f"largest. It is {by_decay[0.2]} at a decay of 0.2, {by_decay[0.5]} at 0.5 and {by_decay[0.8]} "
-    f"at 0.8. Of the lengths tried, {enough} weeks is the shortest that brings it under 0.1, and "
-    f"400 weeks bring it to {by_weeks[400]}."
+    f"at 0.8. Of the lengths tried, {enough} weeks is the shortest that brings it under {USABLE}, "
+    f"and 400 weeks bring it to {by_weeks[400]}."
 )
 
 # %% [markdown]
 # ## Post 2: coverage, and the worth of the plan
 #
 # The published recipe (dense processes, ADVI) is slow, so it gets fewer seeds. Curve coverage is
-# the share of weeks in which the 90% band holds the true curve.
+# the share of weeks in which the 90% band holds true demand or, for the trend, its best cubic.
 
 # %%
 post_2 = {}
@@ -270,13 +287,57 @@ say(f"NUTS: {seeds('trend_cycle', 'post')}. ADVI: {seeds('trend_cycle', 'publish
 # curve cannot hold. The published model's extra white noise widens its band.
 
 # %%
-plans = text(mean(pick(sweeps["budget"], "post", "score")), ".3f")
+scores = pick(sweeps["budget"], "post", "score")
+# The exact plan's split between channels, but the same in every week. Sales are in proportion to
+# ooh's share to the power 0.3 times tvcm's to the power 0.7, and the flat plan's shares are 0.5.
+ooh = 0.3 + pick(sweeps["budget"], "post", "error")["elasticity[ooh]"]
+scores["split"] = scores["flat_plan_score"] * ooh**0.3 * (1 - ooh) ** 0.7 / 0.5
+plans = text(mean(scores), ".3f")
+timing = mean((scores["exact_plan_score"] - scores["split"]).to_frame("timing"))
+assert measured.direction(timing.loc["timing"]) == "no clear change"
 say(
     f"Under the true sales function, the exact plan reaches {plans['exact_plan_score']} of the "
     f"best possible sales, and an even spread reaches {plans['flat_plan_score']} "
-    f"({seeds('budget', 'post')}). "
-    "The plan bets everything on one of six similar weeks, and which is best depends on wobble in "
-    "demand that no model could foresee. Every seed here shares one demand series."
+    f"({seeds('budget', 'post')}). The gain comes from the split between channels: that split "
+    f"alone, the same in every week, reaches {plans['split']}. The choice of week adds nothing "
+    "that we can detect. The six are similar, and which is best depends on wobble in demand that "
+    "no model could foresee. Every seed here shares one demand series."
+)
+
+# %% [markdown]
+# ## Post 2: what cures the jagged plan?
+#
+# On each seed's fit, we make one attempt with the post's solver and one with each change to it.
+# As in [Budget](04_budget.ipynb), `reached` compares a plan with the exact one under the model.
+# The next two columns are shares of the plans, and `gain` is in `reached`, seed by seed.
+
+# %%
+attempts = pick(sweeps["budget"], "post", "attempt")
+variants = [
+    "the post's recipe",
+    "start on the budget",
+    "20 × 20 iterations",
+    "another solver",
+    "no noise",
+]
+by_variant = {
+    measure: pd.DataFrame({name: attempts[f"{measure}[{name}]"] for name in variants})
+    for measure in ["reached", "jagged", "more tvcm"]
+}
+reached = by_variant["reached"]
+gains = mean(reached[variants[1:]].sub(reached["the post's recipe"], axis=0))
+cures = pd.DataFrame({measure: text(mean(x)) for measure, x in by_variant.items()})
+cures["gain"] = text(gains, "+.3f")
+show(cures.fillna("").rename_axis("variant"))
+
+# %%
+jagged = by_variant["jagged"].mean()
+assert jagged["no noise"] < 0.5 < jagged.drop("no noise").min()
+assert list(gains["mean"].nlargest(2).index) == ["no noise", "another solver"]
+say(
+    "Noise is the cause. Most plans stay jagged under every other change, and without it "
+    f"{jagged['no noise']:.0%} are. Of the post's two suggestions, another solver gains more "
+    "than more iterations do."
 )
 
 # %% [markdown]
@@ -314,9 +375,9 @@ calibrate("adstock")
 calibrate("wrong_adstock")
 
 # %% [markdown]
-# Post 2's model has two batches of seeds, because the first left the band on one quantity, the
-# cycle's length scale. A right model does that in one sweep of twenty. Adding seeds until a test
-# passes would prove nothing, so the second batch is one fresh test, and is judged by itself.
+# Post 2's model has two batches of seeds, because the first once left the band on the cycle's
+# length scale. A right model does that in one sweep of twenty. Adding seeds until a test passes
+# would prove nothing, so the second batch is one fresh test, and is judged by itself.
 
 # %%
 batches = [outcome(rank_table("trend_cycle", first, first + 199)) for first in (1, 201)]
@@ -340,11 +401,16 @@ half = text(
     mean((pick(sweeps["estimators"], "post", "inside") <= 50).mean(axis=1).to_frame("all"))
 )["all"]
 palda_bias = text(mean(errors("post", "palda")), "+.3f")
+times = measured.timings("estimators")["seconds"]
 verdicts = {
     "Stan is the least accurate": (
-        "No, Palda is",
+        "Behind least squares, but ahead of Palda",
         f"RMSE of the decays: Stan {in_post['stan']}, least squares "
         f"{in_post['least_squares']}, Palda {in_post['palda']}",
+    ),
+    "Stan is the slowest": (
+        "Yes",
+        "; ".join(f"{method}: {x:g} s" for method, x in times.items()),
     ),
     "Palda will do if the decay is of no interest": (
         "Partly",
@@ -354,8 +420,15 @@ verdicts = {
         "No",
         f"An sd was read as a variance; its bias is {noise_bias}",
     ),
-    "The intercept comes out low": ("No", f"Dropping week 1 moves it by {intercept_shift}"),
+    "The intercept comes out low": (
+        "In that data set only",
+        f"On average, dropping week 1 moves it by {intercept_shift}",
+    ),
     "Several truths miss the 50% intervals": ("As they should", f"Mean coverage {half}"),
+    "The decays have a long left tail": (
+        "Yes",
+        f"Their means are below least squares' in {below} of the estimates",
+    ),
     "Larger effects make the decay easier": (
         "Yes",
         f"RMSE from {by_effect[0.3]} to {by_effect[1.6]}",
@@ -371,12 +444,18 @@ verdicts = {
     ),
     "More iterations would smooth the plan": (
         "No",
-        "Noise in the objective is the cause (one data set and a stand-in solver: see Budget)",
+        f"Share of jagged plans {cures.loc[variants[0], 'jagged']}, and with more iterations "
+        f"{cures.loc['20 × 20 iterations', 'jagged']}",
+    ),
+    "Another solver would": (
+        "It sells more, but is no smoother",
+        f"COBYLA gains {cures.loc['another solver', 'gain']}, and its share of jagged plans is "
+        f"{cures.loc['another solver', 'jagged']}",
     ),
     "Optimising the plan pays": (
-        "A little, if exact",
-        f"It reaches {plans['exact_plan_score']} of the best; an even spread "
-        f"{plans['flat_plan_score']}",
+        "Between channels, not between these weeks",
+        f"It reaches {plans['exact_plan_score']} of the best; its split alone {plans['split']}; "
+        f"an even spread {plans['flat_plan_score']}",
     ),
 }
 table = pd.DataFrame(verdicts, ["verdict", "evidence"]).T.rename_axis("claim")

@@ -13,6 +13,8 @@ from mmmlab.errors import InputError
 CHANNELS = ["x1", "x2"]
 PARAMETERS = ["intercept", "noise_sd", "effect", "decay"]
 SPEND_DESIGNS = ["post", "predecessor"]
+MIN_WEEKS, MAX_WEEKS = 10, 10_000  # a few more than the six parameters; a fit of minutes
+POST_WEEKS = 100
 
 
 def adstock(spend: np.ndarray | pd.Series, decay: float) -> np.ndarray:
@@ -24,9 +26,9 @@ def random_draws(seed: int | None, weeks: int, design: str = "post") -> pd.DataF
     """Spend and standard normal noise. No seed gives the post's own, where they suffice."""
     if design not in SPEND_DESIGNS:
         raise InputError(f"`spend_design` must be one of {', '.join(SPEND_DESIGNS)}.")
-    if not 10 <= weeks <= 10_000:
-        raise InputError("`weeks` must be from 10 to 10,000.")
-    if seed is None and weeks <= 100 and design == "post":
+    if not MIN_WEEKS <= weeks <= MAX_WEEKS:
+        raise InputError(f"`weeks` must be from {MIN_WEEKS} to {MAX_WEEKS:,}.")
+    if seed is None and weeks <= POST_WEEKS and design == "post":
         own = pd.read_csv(paths.DATA / "adstock_seed123.csv", index_col="week")[:weeks]
         return own[CHANNELS].assign(noise=own["error"] / np.sqrt(2))
     rng = np.random.default_rng(seed or 0)
@@ -68,6 +70,11 @@ def fit(
     spend: pd.DataFrame, sales: pd.Series, seed: int, prior: dict | None = None, draws: int = 500
 ) -> stan.Fit:
     """The post's posterior by way of adstock_fast.stan. The default priors are flat."""
+    idle = [str(name) for name in spend if not spend[name].any()]
+    if idle and prior is None:
+        raise InputError(
+            f"{idle[0]} never spends, so its effect cannot be estimated. Use more `weeks`."
+        )
     flat = {"precision": 0, "scale": 0, "shape": -(spend.shape[1] + 2) / 2}
     data = stan_data(spend, sales) | (prior or flat)
     attempts = [(0.6, 1), *stan.ATTEMPTS[1:]]  # a few nearly normal parameters allow long steps
