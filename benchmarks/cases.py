@@ -1,6 +1,6 @@
 """The data sets that we and the peers are measured on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +23,31 @@ class Case:
         return {"data": self.table, "date": "date", "sales": "sales", **roles}
 
 
-def random_business(seed: int, channels: int = 5, weeks: int = 156) -> business.Business:
+KINDS = ["plain", "delayed", "long", "s-shaped", "lockdown", "shift", "yearly", "units"]
+
+
+def _of_kind(
+    kind: str, drawn: list[business.Channel], rng: np.random.Generator
+) -> tuple[list[business.Channel], dict]:
+    """The channels and the settings that make a plain business one of another kind."""
+    if kind == "delayed":
+        return [replace(x, peak=rng.uniform(2, 7), half_life=rng.uniform(1, 3)) for x in drawn], {}
+    if kind == "long":
+        return [replace(x, peak=0, half_life=rng.uniform(4, 10)) for x in drawn], {}
+    if kind == "s-shaped":
+        return [replace(x, curve="s-shaped", saturation=rng.uniform(0.7, 1.4)) for x in drawn], {}
+    if kind == "yearly":
+        return [replace(drawn[0], pattern="yearly", variation=0.15), *drawn[1:]], {}
+    settings = {
+        "lockdown": {"lockdown": rng.uniform(0.2, 0.7)},
+        "shift": {"shift": rng.choice([-1, 1]) * rng.uniform(0.1, 0.3)},
+    }
+    return drawn, settings.get(kind, {})
+
+
+def random_business(
+    seed: int, channels: int = 5, weeks: int = 156, kind: str = "plain"
+) -> business.Business:
     """A business with every setting drawn at random. Its last channel has no effect."""
     rng = np.random.default_rng([seed, channels])
     patterns = rng.permutation(np.resize(["flighted", "seasonal", "steady"], channels))
@@ -42,6 +66,7 @@ def random_business(seed: int, channels: int = 5, weeks: int = 156) -> business.
         )
         for c, pattern in enumerate(patterns)
     ]
+    drawn, settings = _of_kind(kind, drawn, np.random.default_rng([seed, 0]))
     return business.simulate(
         drawn,
         seed,
@@ -53,6 +78,7 @@ def random_business(seed: int, channels: int = 5, weeks: int = 156) -> business.
         noise=rng.uniform(0.02, 0.05),
         autocorrelation=rng.uniform(0, 0.6),
         outliers=rng.choice([0, 2]),
+        **settings,
     )
 
 

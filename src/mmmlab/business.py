@@ -13,6 +13,7 @@ from scipy.signal import lfilter
 RUN_IN = 26  # weeks of advertising before the first row, and the length of carry-over
 FUTURE = 104  # weeks simulated beyond the last row, for scoring plans
 WAVE = 37  # weeks from one campaign's height to the next, out of step with the seasons
+LOCKDOWN_CUT = 0.7  # of every budget
 SCALING_ROUNDS = 30  # far more than the returns need to settle
 
 CURVES = {
@@ -31,7 +32,7 @@ class Channel:
     name: str
     roi: float  # sales gained per unit of spend over the observed weeks
     budget: float = 0.02  # mean weekly spend as a share of baseline sales
-    pattern: str = "steady"  # or "flighted", "waves", "seasonal", "demand", or a channel's name
+    pattern: str = "steady"  # or "flighted", "yearly", "waves", "seasonal", "demand", or a channel's name
     variation: float = 0.4  # sd of log spend from week to week
     half_life: float = 1.0  # weeks
     peak: float = 0.0  # weeks until the effect is largest
@@ -99,6 +100,14 @@ def _flights(rng: np.random.Generator, n: int) -> np.ndarray:
     return np.array(on[:n])
 
 
+def _upheavals(seed: int, n: int, weeks: int) -> tuple[np.ndarray, np.ndarray]:
+    """The depth of a lockdown, which eases along a straight line, and a lasting step."""
+    rng, week = np.random.default_rng([seed, 1]), np.arange(n) - RUN_IN
+    start, step = (rng.uniform(0.2, 0.7, 2) * weeks).astype(int)
+    corners = start + np.cumsum([-1, rng.integers(1, 3), rng.integers(6, 16), rng.integers(1, 16)])
+    return np.interp(week, corners, [0, 1, 1, 0]), week >= step
+
+
 def simulate(
     channels: list[Channel],
     seed: int,
@@ -111,11 +120,15 @@ def simulate(
     noise: float = 0.03,
     autocorrelation: float = 0.2,
     outliers: int = 0,
+    lockdown: float = 0.0,
+    shift: float = 0.0,
 ) -> Business:
     """Simulate weekly sales. Sizes such as `season` and `noise` are shares of sales.
 
     `hidden_demand` is a fast-moving driver of sales that the "demand" pattern chases.
-    Where there is one, the table holds it as `search_interest`.
+    Where there is one, the table holds it as `search_interest`. A `lockdown` takes that
+    share of sales for some months, and budgets are cut in it. A `shift` changes sales for good.
+    The table flags neither.
     """
     rng = np.random.default_rng(seed)
     n, observed = RUN_IN + weeks + FUTURE, slice(RUN_IN, RUN_IN + weeks)
@@ -131,7 +144,11 @@ def simulate(
     drivers += 0.08 * promotion - 0.8 * np.log(price / 20)
     baseline = 1e6 * (np.exp(drivers) if multiplicative else np.maximum(1 + drivers, 0.2))
 
+    closed, shifted = _upheavals(seed, n, weeks)
+    baseline *= (1 - lockdown * closed) * (1 + shift * shifted)
+
     patterns = {
+        "yearly": np.isin(dates.month, [3, 10]) & (dates.day <= 21),
         "steady": np.ones(n),
         "waves": 1 + np.sin(2 * np.pi * np.arange(n) / WAVE),
         "seasonal": np.exp(0.45 * cycle + 0.7 * christmas),
@@ -140,6 +157,8 @@ def simulate(
     for channel in channels:
         level = _flights(rng, n) if channel.pattern == "flighted" else patterns[channel.pattern]
         level = level * np.exp(channel.variation * _wander(rng, n, 0.4))
+        if lockdown:
+            level = level * (1 - LOCKDOWN_CUT * (closed > 0.5))
         patterns[channel.name] = level * 1e6 * channel.budget / level[observed].mean()
     spend = np.column_stack([patterns[channel.name] for channel in channels])
 

@@ -4,11 +4,13 @@ The basis is that of Riutort-Mayol et al. (2023); stan/functions/kernels.stan ho
 matching prior variances.
 """
 
+import functools
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
+MIN_VARIANCE = 1e-12  # keeps an unused weight from dividing by zero
 KERNEL_POINTS = 64  # on half a cycle; enough for 26 harmonics
 JITTER = 1e-9  # on a covariance's diagonal, so that rounding cannot stop its factorisation
 # Riutort-Mayol et al.'s rules for an accurate basis, each in length scales.
@@ -52,6 +54,19 @@ class Basis:
     def cycle(self, time: np.ndarray) -> np.ndarray:
         angle = 2 * np.pi * np.outer(time / self.year, np.arange(1, self.harmonics + 1))
         return np.hstack([np.cos(angle), np.sin(angle)])
+
+    @functools.cached_property
+    def _kernel_points(self) -> dict:
+        return self.stan_data()
+
+    def variances(self, amplitude: np.ndarray, length: np.ndarray) -> np.ndarray:
+        """Of the trend's weights and then the cycle's. The arguments' last axis is those two."""
+        points, trend_length = self._kernel_points, length[..., :1]
+        spectrum = trend_length * np.exp(-0.5 * (trend_length * points["frequency"]) ** 2)
+        trend = amplitude[..., :1] ** 2 * np.sqrt(2 * np.pi) * spectrum
+        kernel = np.exp((points["cosines"] - 1) / length[..., 1:] ** 2)
+        cycle = amplitude[..., 1:] ** 2 * (kernel @ points["fourier"].T)
+        return np.concatenate([trend, cycle], axis=-1) + MIN_VARIANCE
 
     def stan_data(self) -> dict:
         angle = np.pi * (np.arange(KERNEL_POINTS) + 0.5) / KERNEL_POINTS

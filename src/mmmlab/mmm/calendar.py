@@ -3,15 +3,48 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
+from mmmlab import periods
 from mmmlab.mmm import holiday_dates
 from mmmlab.mmm.data import Data
 
 WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"]
 YEARS_AHEAD = 3  # more than the longest plan and its carry-over
+MIN_OUTLIER_ROOM, MAX_OUTLIER_ROOM = 2, 20  # a short file may have some; each is a column for Stan
+PERIODS_PER_OUTLIER = 20  # more than one in twenty is how the business behaves, and no accident
 type Peak = tuple[int, int]  # the day of a non-leap year on which it starts, and its days
+
+
+class Shock(NamedTuple):
+    """A sudden change in the baseline. With no `last` date it is a shift, which stays."""
+
+    first: str
+    last: str | None
+    recovery: float  # after `last`, the weeks in which it halves
+
+
+def max_outliers(data: Data) -> int:
+    return min(MAX_OUTLIER_ROOM, max(MIN_OUTLIER_ROOM, len(data.sales) // PERIODS_PER_OUTLIER))
+
+
+def fading(half_life: float, frequency: str) -> float:
+    """What is left after one period, for a half-life in weeks."""
+    return 0.5 ** (periods.DAYS[frequency] / 7 / half_life) if half_life else 0.0
+
+
+def _shock_columns(data: Data, dates: pd.DatetimeIndex, shock: Shock) -> list[np.ndarray]:
+    """Its shape, and for one that passes a tilt too, since that shape is only a guess."""
+    begun = dates >= shock.first
+    if shock.last is None:
+        return [begun]
+    since = np.cumsum(dates > shock.last)
+    shape = begun * fading(shock.recovery, data.frequency) ** since
+    length = np.sum(begun & (since == 0))
+    return [shape, shape * (np.cumsum(begun) / (length + 7 * shock.recovery / periods.DAYS[data.frequency]) - 0.5)]
 
 
 def years(data: Data) -> range:
@@ -42,6 +75,7 @@ class Calendar:
     holidays: dict[str, tuple[str, ...]] = field(default_factory=dict)  # ISO dates, by name
     peaks: tuple[Peak, ...] = ()
     outliers: tuple[str, ...] = ()  # ISO dates of the periods that the fit sets aside
+    shocks: tuple[Shock, ...] = ()
 
     def columns(self, data: Data, dates: pd.DatetimeIndex) -> np.ndarray:
         """The regular columns, then one for each outlier."""
@@ -51,6 +85,7 @@ class Calendar:
                 *[dates.dayofweek == day for day in weekdays],
                 *[day_counts(data, dates, days) for days in self.holidays.values()],
                 peak_columns(data, dates, list(self.peaks)),
+                *[x for shock in self.shocks for x in _shock_columns(data, dates, shock)],
                 *[dates == outlier for outlier in self.outliers],
             ]
         )

@@ -1,12 +1,12 @@
 """Everything about the model that is fixed before sampling: scales, calendar and basis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from mmmlab import gp, periods
-from mmmlab.mmm import prefit, response
+from mmmlab.mmm import calendar, response
 from mmmlab.mmm.calendar import Calendar
 from mmmlab.mmm.data import Data
 
@@ -14,6 +14,10 @@ CARRY_WEEKS = {"day": 13, "week": 26, "month": 26}  # how long spend keeps worki
 HORIZON_WEEKS = 80  # how far past the data a plan may end
 CYCLE_LENGTH = (1.0, 0.4)  # the length scale's prior: median, and sd of its log
 TREND_LENGTH_SD = 0.35
+AMPLITUDE, NOISE = 0.6, 0.3  # the priors' medians, as shares of the sd of sales
+SCALE_LOG_SD = 1.0  # of both priors: 90% lies within a factor of five of the median
+ATANH_RHO = (0.2, 0.5)  # mean and sd
+LOWEST = 0.75  # of the lowest ordinary sales: below it, the Box-Cox transform is a straight line
 
 
 def lags(frequency: str) -> int:
@@ -53,18 +57,38 @@ class Design:
     mean_sales: float
     lowest: float
     additive: bool  # forced by frequent zero sales
+    curves: dict[str, tuple[str, ...]] = field(default_factory=dict)  # wider ones that data chose
+
+    def with_calendar(self, data: Data, found: Calendar) -> "Design":
+        return replace(self, calendar=found, **_scales(data, found))
 
     def ordinary_sales(self, data: Data) -> np.ndarray:
         """Sales relative to their mean, with a stand-in for each period that is set aside."""
         return np.maximum(_ordinary(data, self.calendar) / self.mean_sales, 1e-6)
 
+    def fixed_columns(self, data: Data, dates: pd.DatetimeIndex, controls: pd.DataFrame) -> np.ndarray:
+        """The intercept, controls and calendar at `dates`, which run on from the first period."""
+        weeks = np.arange(len(dates)) * 52 / periods.per_year(data.frequency)
+        history = data.controls.to_numpy()
+        standard = (controls.to_numpy() - history.mean(axis=0)) / history.std(axis=0, ddof=1)
+        run_in = 0.5 ** (weeks / 2)  # makes up for a wrong guess at earlier spend
+        return np.column_stack([np.ones(len(dates)), run_in, standard, self.calendar.columns(data, dates)])
+
+    def waves(self, time: np.ndarray) -> np.ndarray:
+        return np.hstack([self.basis.trend(time), self.basis.cycle(time)])
+
     def columns(self, data: Data, dates: pd.DatetimeIndex, controls: pd.DataFrame) -> np.ndarray:
-        """The baseline's regressors at `dates`, which run on from the first period."""
+        """All the baseline's regressors: the fixed ones, then the trend's and the cycle's."""
         time = np.arange(len(dates)) / periods.per_year(data.frequency)
-        standard = (controls - data.controls.mean()) / data.controls.std()
-        run_in = 0.5 ** (time * 52 / 2)  # makes up for a wrong guess at earlier spend
-        fixed = [np.ones(len(time)), run_in, standard, self.calendar.columns(data, dates)]
-        return np.column_stack([*fixed, self.basis.trend(time), self.basis.cycle(time)])
+        return np.hstack([self.fixed_columns(data, dates, controls), self.waves(time)])
+
+    def scale_priors(self, data: Data) -> np.ndarray:
+        """Means (row 0) and sds of atanh rho, and of the logs of the noise's sd, two amplitudes
+        and two length scales."""
+        spread = self.ordinary_sales(data).std()
+        amplitude = np.log(AMPLITUDE * spread), SCALE_LOG_SD
+        lengths = (np.log(self.trend_length), TREND_LENGTH_SD), (np.log(CYCLE_LENGTH[0]), CYCLE_LENGTH[1])
+        return np.array([ATANH_RHO, (np.log(NOISE * spread), SCALE_LOG_SD), amplitude, amplitude, *lengths]).T
 
     def fixed_variances(self, data: Data) -> np.ndarray:
         """Prior variances of the weights that come before the trend's."""
@@ -74,15 +98,32 @@ class Design:
         return np.array([1, 0.2 * spread, *controls, *[2 * spread] * regular, *[1] * odd]) ** 2
 
 
-def _ordinary(data: Data, calendar: Calendar) -> np.ndarray:
-    odd = data.dates.isin(pd.DatetimeIndex(calendar.outliers))
-    return data.sales.mask(odd).interpolate(limit_direction="both").to_numpy()
+def _ordinary(data: Data, found: Calendar) -> np.ndarray:
+    sales, place = data.sales.to_numpy(float), np.arange(len(data.sales))
+    kept = ~data.dates.isin(pd.DatetimeIndex(found.outliers))
+    return np.interp(place, place[kept], sales[kept])
+
+
+def _scales(data: Data, found: Calendar) -> dict:
+    sales = _ordinary(data, found)
+    additive = bool(sales.min() == 0)
+    lowest = 1.0 if additive else float(LOWEST * sales.min() / sales.mean())
+    return {"mean_sales": float(sales.mean()), "lowest": lowest, "additive": additive}
+
+
+def _unusable(data: Data) -> tuple[str, ...]:
+    """The dates of a few periods with no sales, and of a last one that looks partial."""
+    odd = data.sales.to_numpy() == 0
+    if odd.sum() > calendar.max_outliers(data):
+        odd[:] = False
+    odd[-1] |= periods.looks_partial(data.sales.to_numpy(), data.frequency)
+    return tuple(data.dates[odd].strftime("%Y-%m-%d"))
 
 
 def build(data: Data, trend_length: float | None = None) -> Design:
-    guesses = np.hstack([rough_responses(data, weeks) for weeks in (0.5, 2.5)])
-    calendar = prefit.find(data, guesses)
-    sales, year = _ordinary(data, calendar), periods.per_year(data.frequency)
+    """The design before `prefit` has looked for events."""
+    known = replace(calendar.regular(data), outliers=_unusable(data))
+    sales, year = data.sales, periods.per_year(data.frequency)
     horizon = periods.from_weeks(HORIZON_WEEKS, data.frequency) + lags(data.frequency)
     harmonics = periods.max_harmonics(len(sales), data.frequency)
     # With no cycle, the trend has to be quick enough to follow the seasons.
@@ -95,6 +136,4 @@ def build(data: Data, trend_length: float | None = None) -> Design:
         CYCLE_LENGTH[0] / np.exp(1.645 * CYCLE_LENGTH[1]),
         harmonics,
     )
-    additive = bool(sales.min() == 0)
-    lowest = 1.0 if additive else float(0.75 * sales.min() / sales.mean())
-    return Design(calendar, basis, length, horizon, float(sales.mean()), lowest, additive)
+    return Design(known, basis, length, horizon, **_scales(data, known))

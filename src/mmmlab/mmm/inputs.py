@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
 from mmmlab import periods
-from mmmlab.mmm import design, prefit, priors, response
+from mmmlab.mmm import design, priors, response
 from mmmlab.mmm.data import Data
 from mmmlab.mmm.lift import LiftTest
 
@@ -20,6 +20,7 @@ SCALE_LOG_SD = 1.0  # of both priors: 90% lies within a factor of five of the me
 PATTERN_ERROR = 1e-5  # of mixed lag weights: far below what any data can tell
 SAME_MOVES = 0.85  # a correlation at which the data see little but two channels' total
 TIGHT_PRIOR = 0.2  # an sd of the log return that weekly sales seldom improve on
+RIDGE = 0.1  # small beside any column, yet enough to solve for columns that repeat each other
 LEVEL_WEIGHT = 0.01  # as in the program's `spread`: gives a constant response some scale
 
 # The inputs that both programs take in the same form.
@@ -46,6 +47,8 @@ def plain_data(
     sales, spend = plan.ordinary_sales(data), data.spend.to_numpy()
     control_sd = np.sqrt(plan.fixed_variances(data))
     is_pooled = beliefs["pooled"]
+    # Channels in different units are put into one, in which they share the prior on return.
+    units = (priors.central_returns(beliefs) / priors.central_roi(data)).fillna(1).to_numpy()
     is_delayed, is_shaped = beliefs["peak_low"].notna(), beliefs["shape_low"].notna()
 
     def lagged(spend: np.ndarray) -> np.ndarray:
@@ -63,7 +66,7 @@ def plain_data(
         "L": lags,
         "sales": sales,
         "spend": lagged(spend)[active],
-        "cost": spend.mean(axis=0)[active] / (plan.mean_sales * (data.value or 1)),
+        "cost": units * spend.mean(axis=0)[active] / (plan.mean_sales * (data.value or 1)),
         "X": len(control_sd),
         "F": plan.basis.functions,
         "H": 2 * plan.basis.harmonics,
@@ -117,10 +120,10 @@ def _patterns(lags: int, peak_prior: np.ndarray) -> np.ndarray:
 
 def _together(responses: np.ndarray, baseline: np.ndarray, pinned: np.ndarray) -> np.ndarray:
     """1 for the pairs in each group of channels whose ups and downs, beyond the baseline, agree."""
-    q = prefit.projection(baseline)
+    q = np.linalg.qr(np.vstack([baseline, RIDGE * np.eye(baseline.shape[1])]))[0][: len(baseline)]
     own = responses - responses.mean(axis=0)
     own = np.where(pinned, 0, own - q @ (q.T @ own))
-    own /= np.linalg.norm(own, axis=0) + prefit.TINY
+    own /= np.linalg.norm(own, axis=0) + 1e-9
     group = connected_components(own.T @ own > SAME_MOVES)[1]
     return (group[:, None] == group).astype(float)
 

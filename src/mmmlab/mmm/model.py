@@ -13,7 +13,7 @@ import xarray as xr
 
 from mmmlab import periods, stan
 from mmmlab.errors import InputError
-from mmmlab.mmm import design, inputs, lift, response
+from mmmlab.mmm import design, inputs, lift, prefit, response
 from mmmlab.mmm import priors as prior_rules
 from mmmlab.mmm.data import Data
 from mmmlab.stan import compiler
@@ -177,11 +177,12 @@ def fit(
     trend_length: float | None = None,  # in years; None suits it to the history
 ) -> Model:
     """Fit a checked table. `draws` is per chain. Look at `.fit.problems` before using it."""
-    beliefs, tests = prior_rules.resolve(data, priors), lift.resolve(data, lift_tests)
+    prior_rules.given(data, priors)  # a mistake is refused before anything slow
+    tests = lift.resolve(data, lift_tests)
     if not 10 <= draws <= MAX_DRAWS:
         raise InputError(f"`draws` must be from 10 to {MAX_DRAWS:,}.")
     compiler.build(compiler.source("mmm_fast"))
     started = time.perf_counter()
-    layout = design.build(data, trend_length)
+    layout, beliefs = prefit.choose(data, design.build(data, trend_length), priors)
     found = sample(inputs.stan_data(data, layout, beliefs[data.spend.any()], tests), seed, draws)
     return Model(data, layout, beliefs, replace(found, seconds=time.perf_counter() - started))

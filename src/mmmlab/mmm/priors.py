@@ -17,6 +17,7 @@ SATURATION = (0.6, 8.0)  # times the channel's typical spend
 TYPICAL_ROI = 2.0  # where sales are known to be money
 MEDIA_SHARE = 0.2  # of sales, where they are not
 MAX_MEDIA_SHARE = 0.5
+TYPICAL_RETURN = (3, 2)  # inverse gamma, in units of the central return: shape and scale
 Z90 = 1.6448536269514722
 
 
@@ -51,33 +52,58 @@ def central_roi(data: Data) -> float:
     return min(TYPICAL_ROI, MAX_MEDIA_SHARE * everything)
 
 
+def _costs(data: Data) -> pd.Series:
+    """Each channel's spend as a share of sales."""
+    return data.spend.sum() / (data.sales.sum() * (data.value or 1))
+
+
+def expected_shares(data: Data, same_unit: bool = True) -> pd.Series:
+    """Of sales, under the shared prior. Channels in different units are expected to bring alike."""
+    if same_unit:
+        return central_roi(data) * _costs(data)
+    return MEDIA_SHARE * data.spend.any() / data.spend.any().sum()
+
+
+def central_returns(priors: pd.DataFrame) -> pd.Series:
+    """The mean of the shared prior, for each channel that has it."""
+    return (priors["roi_high"] / shared_roi_quantile(np.array(0.95))).where(priors["pooled"])
+
+
 def shared_roi_quantile(p: np.ndarray) -> np.ndarray:
     """Quantiles of the shared prior for one channel, relative to its mean (a Lomax law)."""
     return 2 * ((1 - p) ** (-1 / 3) - 1)
 
 
-def resolve(data: Data, overrides: dict | None = None) -> pd.DataFrame:
-    """One row per channel, with `<kind>_low` and `<kind>_high`; NaN where a kind is not used."""
-    columns = [f"{kind}_{end}" for kind in KINDS for end in ("low", "high")]
-    priors = pd.DataFrame(np.nan, index=pd.Index(data.channels, name="channel"), columns=columns)
-    priors[["roi_low", "roi_high"]] = central_roi(data) * shared_roi_quantile(
-        np.array([0.05, 0.95])
-    )
-    priors[["half_life_low", "half_life_high"]] = HALF_LIFE_WEEKS[data.frequency]
-    priors[["saturation_low", "saturation_high"]] = np.outer(design.typical_spend(data), SATURATION)
-    priors["pooled"] = True
+def given(data: Data, overrides: dict | None) -> dict[str, dict[str, tuple[float, float]]]:
+    """The user's own ranges, by channel and kind."""
+    found: dict[str, dict] = {name: {} for name in data.channels}
     window = design.CARRY_WEEKS[data.frequency]
-    for pattern, channels, given in per_channel(data.channels, overrides, "`priors`"):
+    for pattern, channels, typed_in in per_channel(data.channels, overrides, "`priors`"):
         what = f"`priors` for '{pattern}'"
-        for kind, ends in typed.read(ChannelPriors, given, what):
-            if ends is None:
-                continue
-            if kind in {"half_life", "peak"} and ends[0] >= window:
+        ranges = {kind: ends for kind, ends in typed.read(ChannelPriors, typed_in, what) if ends}
+        for kind in "half_life", "peak":
+            if kind in ranges and ranges[kind][0] >= window:
                 raise InputError(
                     f"{what}: {kind} is in weeks, and the model's carry-over ends after {window}."
                 )
-            priors.loc[channels, [f"{kind}_low", f"{kind}_high"]] = ends
-            priors.loc[channels, "pooled"] &= kind != "roi"
+        for name in channels:
+            found[name] |= ranges
+    return found
+
+
+def resolve(data: Data, overrides: dict | None = None, same_unit: bool = True) -> pd.DataFrame:
+    """One row per channel, with `<kind>_low` and `<kind>_high`; NaN where a kind is not used."""
+    columns = [f"{kind}_{end}" for kind in KINDS for end in ("low", "high")]
+    priors = pd.DataFrame(np.nan, index=pd.Index(data.channels, name="channel"), columns=columns)
+    central = (expected_shares(data, same_unit) / _costs(data)).fillna(central_roi(data))
+    priors[["roi_low", "roi_high"]] = np.outer(central, shared_roi_quantile(np.array([0.05, 0.95])))
+    priors[["half_life_low", "half_life_high"]] = HALF_LIFE_WEEKS[data.frequency]
+    priors[["saturation_low", "saturation_high"]] = np.outer(design.typical_spend(data), SATURATION)
+    own = given(data, overrides)
+    priors["pooled"] = ["roi" not in ranges for ranges in own.values()]
+    for name, ranges in own.items():
+        for kind, ends in ranges.items():
+            priors.loc[name, [f"{kind}_low", f"{kind}_high"]] = ends
     return priors
 
 
