@@ -21,7 +21,7 @@ MIN_PRECISION = 1.0  # a column whose weight is vaguer than all of sales is alre
 
 PEAK_DAYS = {"day": [1, 7, 14, 28], "week": [1, 8, 15, 22, 29], "month": [1]}
 MAX_PEAKS, PERIODS_PER_PEAK = 20, 8  # each is a column for Stan; most periods stay ordinary
-SHOULDER_DAYS, SHOULDER_Z = 14, 3.0  # the few days so near a peak need less proof
+SHOULDER_DAYS, SHOULDER_Z = 14, 3.3  # the few days so near a peak need less proof
 
 SHOCK_WEEKS = [1, 2, 3, 4, 6, 8, 10, 13, 16, 20, 26, 34, 43, 52]
 RECOVERY_WEEKS = [0, 2, 6]  # half-lives

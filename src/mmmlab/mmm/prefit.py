@@ -85,6 +85,7 @@ def choose(data: Data, plain: Design, overrides: dict | None) -> tuple[Design, p
         for channel in channels:
             others = _media([other for other in channels if other is not channel], count)
             channel.update(regression.residual(sales, baseline + others), shares[channel.name])
+        curves.share_evidence(channels)
         regression.tune(sales, baseline + _media(channels, count))
 
     pooled = [channel for channel in channels if beliefs.loc[channel.name, "pooled"]]
