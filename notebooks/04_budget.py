@@ -108,14 +108,16 @@ def score(plan, truth):
 # from 10 units everywhere, and stops after 5 outer and 5 inner iterations.
 #
 # We follow that recipe, with two differences. The draws are from our fit, and NumPy draws the
-# noise, where the post reruns Stan. Like the post, the recipe always plans the last six periods,
-# whatever `weeks` is.
+# noise, where the post reruns Stan. The recipe's start and steps are made for the post's own
+# problem, so it always solves that one: the last six periods, a budget of 100, and prices of 30 and
+# 15. Your `weeks`, `budget` and `prices` go to the exact plan.
 
 # %%
 PERIODS, DRAWS = 6, 1000  # the post's horizon, and the number of draws that ADVI returns
+POST_BUDGET, POST_PRICE = 100.0, np.array([30.0, 15.0])
 some = slice(None, None, len(parts.noise_sd) // DRAWS)
 sample = Draws(parts.unit_sales[some, -PERIODS:], parts.elasticity[some])
-noise_sd, cost = parts.noise_sd[some, None], np.tile(price, PERIODS)
+noise_sd, cost = parts.noise_sd[some, None], np.tile(POST_PRICE, PERIODS)
 
 
 def solve(attempt, noisy=True, start=10.0, iterations=5, solver="SOLNP"):
@@ -132,16 +134,16 @@ def solve(attempt, noisy=True, start=10.0, iterations=5, solver="SOLNP"):
     first = [start] * len(cost)
     if solver == "SOLNP":
         bounds = [0.0] * len(cost), [np.inf] * len(cost)
-        spent = {"eq_func": lambda units: [cost @ units], "eq_values": [budget]}
+        spent = {"eq_func": lambda units: [cost @ units], "eq_values": [POST_BUDGET]}
         caps = {"max_major_iter": iterations, "max_minor_iter": iterations}
         found = pysolnp.solve(loss, first, *bounds, **spent, **caps).optimum
     else:
-        spent = optimize.LinearConstraint(cost, budget, budget)
+        spent = optimize.LinearConstraint(cost, POST_BUDGET, POST_BUDGET)
         found = optimize.minimize(
             loss, first, method=solver, bounds=optimize.Bounds(0), constraints=spent
         ).x
     units = np.maximum(found, 0)
-    return units.reshape(-1, 2) * budget / (cost @ units)  # an unfinished search misses the budget
+    return units.reshape(-1, 2) * POST_BUDGET / (cost @ units)  # in case it missed the budget
 
 
 # %% [markdown]
@@ -152,7 +154,7 @@ def solve(attempt, noisy=True, start=10.0, iterations=5, solver="SOLNP"):
 # %%
 variants = {
     "the post's recipe": {},
-    "start on the budget": {"start": budget / cost.sum()},
+    "start on the budget": {"start": POST_BUDGET / cost.sum()},
     "20 × 20 iterations": {"iterations": 20},
     "another solver": {"solver": "COBYLA"},
     "no noise": {"noisy": False},
@@ -179,12 +181,13 @@ flat = np.full((horizon, 2), budget / horizon / 2)
 # more units than ooh, as it does in the post.
 
 # %%
-optimum, _ = allocate.constant_returns(budget, price, *sample)
+optimum = allocate.constant_returns(POST_BUDGET, POST_PRICE, *sample)[0] / POST_PRICE  # in units
 
 
 def judge(units):
+    sold, most = (allocate.sales(x * POST_PRICE, POST_PRICE, *sample) for x in (units, optimum))
     return {
-        "reached": expected(units * price, sample) / expected(optimum, sample),
+        "reached": sold.sum() / most.sum(),
         "jagged": float(allocate.turns(units).max() >= 2),
         "more tvcm": float(units[:, 1].sum() > units[:, 0].sum()),
     }
@@ -251,7 +254,7 @@ show(pd.DataFrame(by_price).T.rename_axis("price of tvcm"))
 ATTEMPTS = 10  # enough to see a large difference, and quick; Many seeds has hundreds
 trials = {"the post's recipe": [solve(i) for i in range(ATTEMPTS)]}
 shown = {f"Attempt {i + 1}": units for i, units in enumerate(trials["the post's recipe"][:5])}
-shown["Exact (note the scale)"] = optimum / price
+shown["Exact (note the scale)"] = optimum
 tallest = np.max(trials["the post's recipe"][:5])
 figure, axes = plot.panels(6, "The post's recipe five times, and the exact plan", height=1.8)
 for ax, (title, units) in zip(axes, shown.items(), strict=True):
@@ -287,8 +290,8 @@ show(causes.rename_axis(index="variant", columns=None))
 reached = pd.DataFrame({name: x["reached"] for name, x in judged.items()})
 gains = mean(reached.drop(columns="the post's recipe").sub(reached["the post's recipe"], axis=0))
 say(
-    f"The post's start costs {10 * cost.sum():,.0f}, against a budget of "
-    f"{notebook.number(budget)}. Here is what each change adds to `reached`, attempt by attempt:"
+    f"The post's start costs {10 * cost.sum():,.0f}, against a budget of {POST_BUDGET:g}. "
+    "Here is what each change adds to `reached`, attempt by attempt:"
 )
 notebook.bullets(
     [
@@ -302,8 +305,8 @@ notebook.bullets(
 # With fresh noise at each call, that change is nearly all noise. So the solver sets off in a
 # random direction, keeps a step when it happens to look good, and soon stalls. More iterations
 # and a nearer start leave the slopes just as random. A solver sees more signal beside the same
-# noise if its steps are long. COBYLA's first steps are one unit, which is long at the post's budget
-# and prices. Without noise, every attempt gives the same plan.
+# noise if its steps are long. COBYLA's first steps are a whole unit, which helps it on average.
+# Without noise, every attempt gives the same plan.
 # [Many seeds](06_many_seeds.ipynb) repeats this comparison on hundreds of data sets.
 #
 # The post's optimisation is also very slow, since each of its hundreds of calls reruns Stan. The
