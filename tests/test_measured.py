@@ -48,7 +48,7 @@ def rerun(folder, notebook, values, seeds, shifts):
 def assert_matches(results, table):
     """Each number in the table is within Monte Carlo error of the fresh runs' mean."""
     keys = ["seed", "method"]
-    fresh = pd.concat(sweeps.condense(each) for _, each in results.groupby("shift"))
+    fresh = pd.concat(sweeps.condense(x.reset_index()) for _, x in results.groupby("shift"))
     reruns, columns = results["shift"].nunique(), list(fresh.filter(like=":"))
     assert set(columns) == set(table.filter(like=":"))
     for column in columns:

@@ -5,6 +5,7 @@ import hashlib
 import json
 import logging
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from mmmlab.stan.toolchain import cmdstan
 
 # Stan's optimiser speeds up these programs' matrix algebra. It only slows the compile of others.
 OPTIMISED = ("mmm_fast", "trend_cycle")
+SHOWN_LINES = 6  # of a failed run's output, whose cause is at the end
 
 # Sampler trouble is reported from the draws themselves, by `stan.Fit.problems`.
 cmdstanpy.utils.get_logger().setLevel(logging.CRITICAL)
@@ -107,3 +109,19 @@ def build(program: str) -> cmdstanpy.CmdStanModel:
                 "Set MMMLAB_CACHE to another folder."
             ) from None
     return cmdstanpy.CmdStanModel(exe_file=executable)
+
+
+def failure(console: str) -> InputError:
+    """Stan's last words, from the output that follows its list of settings."""
+    said = re.split(r"^num_threads = .*", console, flags=re.MULTILINE)[-1]
+    lines = list(dict.fromkeys(line.strip() for line in said.splitlines() if line.strip()))
+    cause = "\n".join(lines[-SHOWN_LINES:])
+    return InputError(f"Stan stopped before it had finished. Its last output was:\n{cause}")
+
+
+def run_method(program: str, *arguments: str) -> None:
+    """Call a compiled program directly, for output that cmdstanpy has no option for."""
+    command = [str(build(program).exe_file), *arguments]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+    if done.returncode:
+        raise failure(done.stdout + done.stderr)

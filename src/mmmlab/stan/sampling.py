@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import re
-import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -32,15 +31,6 @@ STATS = {
 }
 # A flatter direction is given this curvature: an sd of about 3, wide on an unbounded scale.
 MIN_CURVATURE = 0.1
-SHOWN_LINES = 6  # of a failed run's output, whose cause is at the end
-
-
-def _failure(console: str) -> InputError:
-    """Stan's last words, from the output that follows its list of settings."""
-    said = re.split(r"^num_threads = .*", console, flags=re.MULTILINE)[-1]
-    lines = list(dict.fromkeys(line.strip() for line in said.splitlines() if line.strip()))
-    cause = "\n".join(lines[-SHOWN_LINES:])
-    return InputError(f"Stan stopped before it had finished. Its last output was:\n{cause}")
 
 
 @contextlib.contextmanager
@@ -54,7 +44,7 @@ def _output_folder() -> Iterator[str]:
             consoles = [log.read_text(encoding="utf-8", errors="replace") for log in logs]
             # A chain that ran to its end reports its time.
             unfinished = [console for console in consoles if "Elapsed Time" not in console]
-            raise _failure(unfinished[0] if unfinished else str(error)) from None
+            raise compiler.failure(unfinished[0] if unfinished else str(error)) from None
 
 
 def sample(
@@ -121,14 +111,12 @@ def mode(program: str, data: str, start: dict | float) -> tuple[dict, np.ndarray
         peak = model.optimize(
             data, seed=1, inits=start, jacobian=True, require_converged=False, output_dir=folder
         )
-        # cmdstanpy has no option for the file that holds the Hessian, so Stan is called directly.
         report = Path(folder, "curvature.json")
-        command = [str(model.exe_file), "laplace", f"mode={peak.runset.csv_files[0]}", "draws=1"]
-        command += ["data", f"file={data}"]
-        command += ["output", f"file={Path(folder, 'draws.csv')}", f"diagnostic_file={report}"]
-        done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
-        if done.returncode:
-            raise _failure(done.stdout + done.stderr)
+        compiler.run_method(
+            program,
+            *["laplace", f"mode={peak.runset.csv_files[0]}", "draws=1", "data", f"file={data}"],
+            *["output", f"file={Path(folder, 'draws.csv')}", f"diagnostic_file={report}"],
+        )
         covariance = _covariance(report.read_text(encoding="utf-8"))
         row = peak.optimized_params_np
     values = {n: v.extract_reshape(row) for n, v in peak.metadata.stan_vars.items()}
