@@ -48,6 +48,11 @@ def rerun(folder, notebook, values, seeds, shifts):
 def assert_matches(results, table):
     """Each number in the table is within Monte Carlo error of the fresh runs' mean."""
     keys = ["seed", "method"]
+    # The draws of a fit that has not converged could lie anywhere.
+    stuck = {seed for x in (results, table) for seed in x.loc[x["status"] != "ok", "seed"]}
+    sound = ~results["seed"].isin(stuck)
+    assert sound.mean() >= 0.5, "Most fits have not converged."
+    results = results[sound]
     fresh = pd.concat(sweeps.condense(x.reset_index()) for _, x in results.groupby("shift"))
     reruns, columns = results["shift"].nunique(), list(fresh.filter(like=":"))
     assert set(columns) == set(table.filter(like=":"))
@@ -60,7 +65,8 @@ def assert_matches(results, table):
         if measure == "inside":  # it jumps when an interval's end passes the truth
             continue
         if measure == "attempt":  # a chaotic solver repeats nothing but its distribution
-            low, high = table[column].min() - ROUNDING, table[column].max() + ROUNDING
+            margin = table[column].std() + ROUNDING  # this seed may be the table's extreme
+            low, high = table[column].min() - margin, table[column].max() + margin
             assert low <= fresh[column].median() <= high, column
             continue
         if measure == "rank":  # a binomial count, whose chance is kept off 0 and 1
