@@ -29,7 +29,7 @@ from mmmlab import notebook, plot
 from mmmlab.carryover import adstock
 from mmmlab.notebook import say
 
-run = notebook.start(globals())
+run = notebook.start(globals(), "first_steps")
 
 # %% [markdown]
 # ## Carry-over
@@ -200,3 +200,6 @@ say(
     f"It is {early:.2f} after 5 weeks and {late:.2f} after 150. The more data there are, the less "
     "the prior's 0.3 counts against the true 0.6."
 )
+
+# %%
+run.finish()  # puts the tables and figures in `out`, if you gave one

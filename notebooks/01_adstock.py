@@ -40,7 +40,7 @@ from mmmlab import carryover, measured, notebook, plot, stan
 from mmmlab.carryover import CHANNELS, PARAMETERS, adstock
 from mmmlab.notebook import diagnose, say, show, show_stan
 
-run = notebook.start(globals())
+run = notebook.start(globals(), "adstock")
 
 # %% [markdown]
 # ## The data
@@ -369,3 +369,6 @@ say(
     "The intercept moves against the decays. Shorter carry-over means less ad-stock in every "
     "week, and the intercept makes up for it."
 )
+
+# %%
+run.finish()  # puts the tables and figures in `out`, if you gave one

@@ -37,7 +37,7 @@ from mmmlab import carryover, measured, notebook, paths, plot
 from mmmlab.carryover import CHANNELS, PARAMETERS, adstock
 from mmmlab.notebook import diagnose, say, show
 
-run = notebook.start(globals())
+run = notebook.start(globals(), "estimators")
 
 # %%
 truth = carryover.truth(intercept, effect, decay, noise_variance)
@@ -265,3 +265,6 @@ pair = {
 }
 show(pd.concat(pair, names=["method"])[["mean", "low", "high"]], digits=2)
 say("An interval from curvature is symmetric and ignores the bounds. The posterior does neither.")
+
+# %%
+run.finish()  # puts the tables and figures in `out`, if you gave one

@@ -30,6 +30,8 @@ holdout: int = 6  # last periods that the fit does not see
 published: bool | None = None  # fit the slow published model too? None: only on the default data
 date_format: str | None = None  # such as "%d/%m/%Y", if the file's dates are ambiguous
 decimal: str | None = None  # "." or ",", if its numbers are
+sheet: str | None = None  # of a workbook that has several
+encoding: str | None = None  # such as "gb18030", if the names come out garbled
 out: str | None = None  # folder for tables and figures; None writes nothing
 
 # %%
@@ -42,7 +44,7 @@ from mmmlab import cobb_douglas, demands, gp, measured, notebook, plot, stan
 from mmmlab.cobb_douglas import MEDIA
 from mmmlab.notebook import diagnose, plain, say, show, show_stan
 
-run = notebook.start(globals())
+run = notebook.start(globals(), "trend_cycle")
 
 # %% [markdown]
 # ## Demand
@@ -52,7 +54,8 @@ run = notebook.start(globals())
 # falling, with a dip at New Year and a peak in March and April.
 
 # %%
-series = cobb_douglas.demand_series(demand, keyword, date_format, decimal)
+reading = {"date_format": date_format, "decimal": decimal, "sheet": sheet, "encoding": encoding}
+series = cobb_douglas.demand_series(demand, keyword=keyword, **reading)
 unit = series.frequency
 for caution in series.cautions():
     say(f"> **Caution.** {caution}")
@@ -348,3 +351,6 @@ say(
     f"{np.sqrt(len(data) / len(recent)):.2f}. The fit gives {ratio:.2f}. The rule is rough, since "
     "the noise and the spread of spend in those periods matter too."
 )
+
+# %%
+run.finish()  # puts the tables and figures in `out`, if you gave one

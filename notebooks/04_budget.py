@@ -27,6 +27,8 @@ prices: list[float] | dict = [30.0, 15.0]  # per unit of ooh and tvcm, as in the
 weeks: int = 6  # the last weeks of the series, which the fit does not see
 date_format: str | None = None  # such as "%d/%m/%Y", if the file's dates are ambiguous
 decimal: str | None = None  # "." or ",", if its numbers are
+sheet: str | None = None  # of a workbook that has several
+encoding: str | None = None  # such as "gb18030", if the names come out garbled
 out: str | None = None  # folder for tables and figures; None writes nothing
 
 # %%
@@ -43,7 +45,7 @@ from mmmlab.cobb_douglas import MEDIA
 from mmmlab.measured import mean, text
 from mmmlab.notebook import diagnose, say, show
 
-run = notebook.start(globals())
+run = notebook.start(globals(), "budget")
 
 # %% [markdown]
 # ## The problem
@@ -67,7 +69,8 @@ run = notebook.start(globals())
 # We fit the model, and keep the true sales function to score plans with.
 
 # %%
-series = cobb_douglas.demand_series(demand, keyword, date_format, decimal)
+reading = {"date_format": date_format, "decimal": decimal, "sheet": sheet, "encoding": encoding}
+series = cobb_douglas.demand_series(demand, keyword=keyword, **reading)
 for caution in series.cautions():
     say(f"> **Caution.** {caution}")
 unit, stan_seed = series.frequency, 12345 if seed is None else seed
@@ -474,3 +477,6 @@ totals = pd.Index([0.1, 0.3, 0.6, 0.9, 0.99], name="s")
 shares = [allocate.closed_form(1, peak_demand[0], np.array([s])).max() for s in totals]
 show(pd.DataFrame({"share of the peak week": shares}, totals), digits=2)
 say("The nearer the total is to one, the more the plan bets on a single week.")
+
+# %%
+run.finish()  # puts the tables and figures in `out`, if you gave one

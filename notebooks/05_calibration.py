@@ -27,7 +27,7 @@ import numpy as np
 from mmmlab import calibration, errors, notebook, ranks, stan
 from mmmlab.notebook import diagnose, say, show
 
-run = notebook.start(globals())
+run = notebook.start(globals(), "calibration")
 
 # %% [markdown]
 # ## The idea
@@ -142,3 +142,6 @@ say(
     "Only the log likelihood shows it. The truth is a draw from the prior too, so its rank is "
     "uniform. But it explains the data better than draws that never saw them."
 )
+
+# %%
+run.finish()  # puts the tables and figures in `out`, if you gave one

@@ -29,7 +29,7 @@ from mmmlab import measured, notebook, plot, ranks
 from mmmlab.measured import mean, pick, rmse, text
 from mmmlab.notebook import say, show
 
-run = notebook.start(globals())
+run = notebook.start(globals(), "many_seeds")
 
 # %% [markdown]
 # ## The runs
@@ -494,3 +494,6 @@ say("A half would be a tie. Averaging costs a little with good data, and pays wi
 found = {n: text(coverage(x, "palda"))["decay[x2]"] for n, x in series["weeks"].items()}
 show(pd.Series(found, name="coverage").rename_axis("weeks").to_frame())
 say("Worse: the interval shrinks around the wrong value.")
+
+# %%
+run.finish()  # puts the tables and figures in `out`, if you gave one

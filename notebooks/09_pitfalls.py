@@ -33,7 +33,7 @@ from mmmlab.mmm import attribution, model
 from mmmlab.mmm.data import load
 from mmmlab.notebook import say, show
 
-run = notebook.start(globals())
+run = notebook.start(globals(), "pitfalls")
 
 # %% [markdown]
 # Every case uses the analyst's model and asks for one number: the **return** on TV, the sales
@@ -279,3 +279,6 @@ show(
     stan.summarise({name: x.to_numpy() for name, x in informed.items()})[["mean", "low", "high"]], 2
 )
 say("The data give the joint return and the prior gives the split. A wrong prior makes TV wrong.")
+
+# %%
+run.finish()  # puts the tables and figures in `out`, if you gave one

@@ -45,6 +45,21 @@ def test_the_shipped_example_is_the_simulated_business():
     np.testing.assert_allclose(shipped, business.example().table.set_index("date"), atol=0.51)
 
 
+@pytest.mark.parametrize(
+    ("channels", "message"),
+    [
+        ([Channel("price", 2)], "'price' is taken"),
+        ([TV, TV], "'tv' is taken"),
+        ([replace(TV, pattern="flights")], "Did you mean 'flighted'"),
+        ([replace(TV, curve="hil")], "Did you mean 'hill'"),
+        ([replace(TV, budget=0)], "above zero"),
+    ],
+)
+def test_a_business_that_cannot_be_simulated_is_refused(channels, message):
+    with pytest.raises(InputError, match=message):
+        business.simulate(channels, 1)
+
+
 def test_recovers_the_example(fitted, roi):
     assert not fitted.fit.problems
     assert_near(roi, business.example().roi().to_numpy())

@@ -10,9 +10,13 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 from scipy.signal import lfilter
 
+from mmmlab.errors import InputError, unknown
+
 RUN_IN = 26  # weeks of advertising before the first row, and the length of carry-over
 FUTURE = 104  # weeks simulated beyond the last row, for scoring plans
 WAVE = 37  # weeks from one campaign's height to the next, out of step with the seasons
+COLUMNS = ["date", "sales", "price", "promotion", "search_interest"]  # beside the channels
+PATTERNS = ["steady", "flighted", "waves", "seasonal", "demand"]
 SCALING_ROUNDS = 30  # far more than the returns need to settle
 
 CURVES = {
@@ -31,7 +35,7 @@ class Channel:
     name: str
     roi: float  # sales gained per unit of spend over the observed weeks
     budget: float = 0.02  # mean weekly spend as a share of baseline sales
-    pattern: str = "steady"  # or "flighted", "waves", "seasonal", "demand", or a channel's name
+    pattern: str = "steady"  # one of PATTERNS, or the name of an earlier channel to run with
     variation: float = 0.4  # sd of log spend from week to week
     half_life: float = 1.0  # weeks
     peak: float = 0.0  # weeks until the effect is largest
@@ -99,6 +103,23 @@ def _flights(rng: np.random.Generator, n: int) -> np.ndarray:
     return np.array(on[:n])
 
 
+def _check(channels: list[Channel]) -> None:
+    names: list[str] = []
+    for channel in channels:
+        if channel.name in [*COLUMNS, *PATTERNS, *names]:
+            raise InputError(f"The name '{channel.name}' is taken. Give the channel another.")
+        if channel.pattern not in [*PATTERNS, *names]:
+            raise unknown("pattern", channel.pattern, [*PATTERNS, *names])
+        if channel.curve not in CURVES:
+            raise unknown("curve", channel.curve, CURVES)
+        if channel.roi < 0 or min(channel.budget, channel.half_life, channel.saturation) <= 0:
+            raise InputError(
+                f"Channel '{channel.name}' needs a `roi` of zero or more, and a `budget`, "
+                "`half_life` and `saturation` above zero."
+            )
+        names.append(channel.name)
+
+
 def simulate(
     channels: list[Channel],
     seed: int,
@@ -117,6 +138,7 @@ def simulate(
     `hidden_demand` is a fast-moving driver of sales that the "demand" pattern chases.
     Where there is one, the table holds it as `search_interest`.
     """
+    _check(channels)
     rng = np.random.default_rng(seed)
     n, observed = RUN_IN + weeks + FUTURE, slice(RUN_IN, RUN_IN + weeks)
     dates = pd.date_range("2022-01-03", periods=n, freq="7D") - pd.Timedelta(weeks=RUN_IN)

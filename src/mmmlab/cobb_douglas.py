@@ -18,13 +18,10 @@ LENGTH_PRIOR = stats.invgamma(5, scale=5)  # in units of the whole series' lengt
 MIN_FITTED = 12  # periods: twice the parameters that NUTS explores
 
 
-def demand_series(
-    demand: str | None, keyword: str | None, date_format: str | None, decimal: str | None
-) -> Demand:
+def demand_series(demand: str | None, **settings: str | None) -> Demand:
     """The series that a lesson's parameters name: a file's, or else the synthetic one."""
     if demand is not None:
-        return demands.read(demand, keyword, date_format, decimal)
-    settings = {"keyword": keyword, "date_format": date_format, "decimal": decimal}
+        return demands.read(demand, **settings)
     given = [name for name, value in settings.items() if value is not None]
     if given:
         raise InputError(f"`{given[0]}` describes a file. Name that file in `demand`.")
