@@ -76,8 +76,9 @@ run.figure(figure, "data", "Seasonal sales above bursts of TV, seasonal search a
 # ## How we will work
 #
 # Stan gets sales divided by their mean, so that 1.1 means a week 10% above average. Each
-# channel's `cost` is its mean spend on that same scale. One set of priors then suits any business
-# in any currency.
+# channel's `cost` is its mean spend on that same scale. Its weekly spend is divided by its
+# **typical spend**, the level at which most of its money went out. One set of priors then suits any
+# business in any currency.
 
 # %%
 given = inputs.plain_data(data, design.build(data), priors.resolve(data), tests=[])
@@ -88,7 +89,7 @@ say(f"TV's `cost` is {given['cost'][0]:.3f}: it takes {given['cost'][0]:.1%} of 
 # All the steps live in one program, `stan/mmm_steps.stan`, so that we compile only once. The
 # number `step` in its data says how many are switched on. Three small functions do the rest:
 # `lines` prints the part of that file that a step adds, `fit` samples it, and `judge` draws the
-# returns beside the truth.
+# returns beside the truth. In every figure, the bands around a line are its 50% and 90% intervals.
 
 # %%
 STEPS = ["regression", "carry-over", "saturation", "controls", "season", "trend"]
@@ -148,6 +149,7 @@ def canvas(step):
 # in money, each slope is a return. We write the slope's term in a roundabout way that will pay
 # off: in the average week a channel brings `roi * cost`, and a week with twice the average spend
 # gets twice that. However we reshape the regressor later, `roi` will still be the return.
+# (Its lower bound, `least_roi`, is minus infinity until step 7.)
 
 # %%
 lines(0)
@@ -171,6 +173,7 @@ judge(0, figure, "The regression's fitted line misses the slow swings of sales."
 # **half-life**. With a half-life of one week, half of the effect comes at once, a quarter a week
 # later, then an eighth. The weights sum to one, so the money is spread over time and none is
 # added. The data choose each half-life, under a prior that puts 90% between 0.3 and 4 weeks.
+# (The 0 in the call says that the effect starts with no delay.)
 
 # %%
 lines(1)
@@ -196,7 +199,8 @@ judge(1, figure, "Bursts of TV spend, and a smoother curve that lingers after ea
 # denies this, and would tell us to put the whole budget into one channel. We pass carried-over
 # spend $a$ through the curve $a / (a + s)$, which rises from 0 and never reaches 1. The
 # **saturation** $s$ is the spend that gives half of the largest effect. Doubling spend from $s$
-# to $2s$ takes the response from 1/2 to 2/3: twice the money buys a third more.
+# to $2s$ takes the response from 1/2 to 2/3: twice the money buys a third more. (The 1 in the
+# call asks for this curve, and not an S-shaped one.)
 
 # %%
 lines(2)
@@ -207,7 +211,7 @@ figure, ax = canvas(2)
 plot.ribbon(ax, spend, spend / (spend + saturation) * (1 + saturation), label="with saturation")
 ax.plot(spend, spend, color=plot.OTHER, label="straight line")
 ax.set(title="TV's response", xlabel="carried-over spend (typical = 1)")
-ax.set(ylabel="response (at typical spend = 1)")
+ax.set(ylabel="response (typical = 1)")
 judge(2, figure, "A response curve that bends below the straight line at high spend.")
 
 # %% [markdown]
@@ -241,7 +245,7 @@ judge(3, figure, "Unexplained sales against price, with promotion weeks marked."
 # %% [markdown]
 # Each dot is a week's miss in the step before, and the line is the price effect that this step
 # found in them. In truth a price 5% higher loses about 4% of sales, and a promotion adds about
-# 8%. The scatter around the line is still large, so the main thing is still missing.
+# 8%. The scatter around the line is still large, so much is still missing.
 #
 # ## Step 4: the season
 #
@@ -250,7 +254,8 @@ judge(3, figure, "Unexplained sales against price, with promotion weeks marked."
 # so we build it from waves: a sine and a cosine that repeat once a year, a pair that repeat
 # twice, and so on. Each wave is one more regressor. Left free, so many would chase the noise, so
 # the prior gives a quicker wave a smaller weight. The sum is then a smooth curve of almost any
-# shape, which is called a **Gaussian process**.
+# shape, which is called a **Gaussian process**. (`multiplier` only tells the sampler how large each
+# weight is likely to be. It is no part of the model.)
 
 # %%
 lines(4)
@@ -264,7 +269,7 @@ judge(4, figure, "A yearly wave drawn over the sales that the last step left une
 
 # %% [markdown]
 # Where the curve swings further than the dots, it has taken back sales that the last step gave to
-# advertising. Look at search on the right. Its return now rests only on the weeks in which it
+# advertising. Look at search on the right. Its return now rests mostly on the weeks in which it
 # spent more or less than is usual for the time of year.
 #
 # ## Step 5: the trend
@@ -338,7 +343,7 @@ judge(7, figure, "Print's posterior is wide under the wide prior and narrower un
 
 # %% [markdown]
 # The prior changes most where the data say least: print's interval shrinks far more than TV's.
-# There is a price. No return can now be negative, so even a useless channel gets a mean above
+# There is a catch. No return can now be negative, so even a useless channel gets a mean above
 # zero. The sign of one is an interval that reaches down to about zero.
 #
 # ## Step 8: the Box-Cox power
@@ -390,10 +395,10 @@ say(
 )
 
 # %% [markdown]
-# Read each panel downwards. Every one of these fits converged, the badly wrong ones too, so the
-# sampler's checks could not have told us when to stop. What told us was the pattern in the misses,
-# and knowing how the business sets its spend. This is one data set, and a 90% interval should miss
-# one time in ten: change `seed` to see others.
+# Read each panel downwards. A half-built model can be further off than the regression was. Yet
+# every one of these fits converged, so the sampler's checks could not have told us when to stop.
+# What told us was the pattern in the misses, and knowing how the business sets its spend. This is
+# one data set, and a 90% interval should miss one time in ten: change `seed` to see others.
 #
 # ## The whole program
 #
@@ -468,9 +473,9 @@ waves = slice(given["X"], given["X"] + given["F"])
 level = ours["weights"][:, waves] @ given["basis"][:, waves].mean(axis=0)
 left.plot(ours["weights"][:, 0], level, **dots)
 left.set(title="The baseline", xlabel="intercept", ylabel="mean of the trend")
-right.plot(np.exp(analyst.fit["log_saturation"][:, 0]), analyst.fit["effect"][:, 0], **dots)
-right.set(title="TV's curve", xlabel="saturation (typical spend = 1)", ylabel="largest effect")
-run.figure(figure, "ridges", "Two scatter plots in which the draws lie along narrow bands.")
+right.plot(analyst.fit["log_saturation"][:, 0], np.log(analyst.fit["effect"][:, 0]), **dots)
+right.set(title="TV's curve", xlabel="log of the saturation", ylabel="log of the largest effect")
+run.figure(figure, "ridges", "Two scatter plots in which the draws lie along slanting bands.")
 counts = [each.columns(each.sampled).shape[2] for each in (ours, analyst.fit)]
 steps = [each.stats["n_steps"].mean() for each in (ours, analyst.fit)]
 say(

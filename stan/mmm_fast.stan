@@ -1,7 +1,6 @@
-// The two posts joined:
-//   BoxCox(sales) = trend + cycle + controls + bent(sum of channel responses) + AR(1) noise.
-// Sales are relative to their mean, and spend to each channel's typical level.
-// The weights of trend, cycle and controls are integrated out. Every parameter is declared
+// The posterior of mmm.stan, rearranged for speed. Read that program first, and change it first:
+// tests/test_specification.py holds this one to it. Its roi * cost is `share` here.
+// The baseline's weights and the typical return are integrated out. Every parameter is declared
 // unbounded, so that the curvature at the mode can serve as NUTS's metric.
 functions {
   #include functions/kernels.stan
