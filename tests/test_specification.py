@@ -349,6 +349,14 @@ def plain_values(case, draws, i):
     }
 
 
+def exact_share(case, draws, i):
+    """The shares of sales that one draw's effects and curves stand for."""
+    x = {"log_peak": [], "log_shape": []} | {name: values[i] for name, values in draws.items()}
+    brought = x["effect"] * curves(case, x).mean(axis=1)
+    bend = (1 - x["power"]) / case.plain["lowest"] ** x["power"]
+    return brought / (1 + bend * brought.sum())
+
+
 def test_python_sales_match_stan_on_the_same_draws(case):
     fitted = held_at(case, points(case, 2))
     fit, ours = fitted.fit, python_sales(fitted)
@@ -358,7 +366,10 @@ def test_python_sales_match_stan_on_the_same_draws(case):
     given, count = case.plain | {"E": 0}, case.plain["T"]
     given |= dict.fromkeys(["tested", "untested", "measured", "lift", "lift_sd"], [])
     for i, power in enumerate(fit["power"]):
-        values = plain_values(case, {name: fit[name] for name in fit.draws}, i)
+        # The fast program's `share` has the error of its lag patterns, so work it out exactly.
+        draws = {name: fit[name].copy() for name in fit.draws}
+        draws["share"][i] = exact_share(case, draws, i)
+        values = plain_values(case, draws, i)
         theirs = log_density("mmm", given, values)
         theirs -= log_density("mmm", given | {"prior_only": 1}, values)
         noise = lingering_covariance(count, fit["rho"][i], values["noise_sd"])
@@ -493,11 +504,8 @@ def test_numpy_draws_from_the_specified_prior(beliefs, dearer):
 
 def test_prior_effects_give_their_shares(case):
     drawn = prior_draws.draw(np.random.default_rng(0), case.fast, 5)
-    for i, power in enumerate(drawn["power"]):
-        x = {name: values[i] for name, values in drawn.items()}
-        brought = x["effect"] * curves(case, x).mean(axis=1)
-        bend = (1 - power) / case.plain["lowest"] ** power
-        np.testing.assert_allclose(brought / (1 + bend * brought.sum()), x["share"], rtol=1e-3)
+    for i, share in enumerate(drawn["share"]):
+        np.testing.assert_allclose(exact_share(case, drawn, i), share, rtol=1e-3)
 
 
 def test_extreme_priors_give_draws_or_a_refusal():
