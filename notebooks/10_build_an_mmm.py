@@ -316,8 +316,8 @@ say(f"`rho` is about {rho.mean():.2f}. The intervals are {widening:.2f} times as
 
 # %% [markdown]
 # Independent misses would make a round cloud; these lean along the line. This step is about
-# honesty more than accuracy: it mainly changes how wide the intervals are. `noise_sd` now counts
-# only the part of each miss that is new.
+# honesty more than accuracy: the means may move either way, and the intervals admit how little
+# the data know. `noise_sd` now counts only the part of each miss that is new.
 #
 # ## Step 7: priors on return
 #
@@ -410,6 +410,9 @@ say(
 # - It has options that we leave off: a delayed `peak`, an S-`shape`, a channel's `own` prior on
 #   return, and lift tests, which are experiments that measured a channel's effect.
 # - With `prior_only`, it ignores the sales, and shows what the priors alone believe.
+#
+# This is the lesson's slowest fit. It starts again with smaller steps until it converges, which
+# on some seeds takes a few minutes. The last section says why.
 
 # %%
 show_stan("mmm")
