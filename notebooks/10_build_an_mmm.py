@@ -36,7 +36,7 @@ from mmmlab.mmm import attribution, design, inputs, model, plain, priors
 from mmmlab.mmm.data import load
 from mmmlab.notebook import diagnose, say, show, show_stan
 
-run = notebook.start(globals())
+run = notebook.start(globals(), "build_an_mmm")
 
 # %% [markdown]
 # ## The data
@@ -561,3 +561,6 @@ say(
     f"{power:.2f}, its misses are {slopes[0] / slopes[1]:.2f} times as large, and so is the "
     "effect of any change in the baseline."
 )
+
+# %%
+run.finish()

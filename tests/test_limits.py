@@ -215,3 +215,14 @@ def test_random_limits_hold_in_the_written_plan(tmp_path_factory, plan, last_yea
             assert not spend[monday(limits["blackout"][0]) : limits["blackout"][1]].any()
         booked = pd.Series(limits.get("committed", {}), dtype=float).groupby(monday).sum()
         assert all(spend[week] >= amount - CENT for week, amount in booked.items())
+
+
+def test_a_named_channel_overrules_a_wildcard(plan, last_year):
+    spend = plan("{tv: {min: 120%, max: 130%}, '*': {max: 105%}}").spend
+    ratio = spend.sum() / last_year.sum()
+    assert ratio["tv"] >= 1.2 - 1e-6 and (ratio.drop("tv").dropna() <= 1.05 + 1e-6).all()
+
+
+def test_a_month_is_every_week_that_it_touches(plan):
+    spend = plan("{search: {blackout: 2025-02}}").spend["search"]
+    assert list(spend.index[spend == 0]) == list(WEEKS[4:9])

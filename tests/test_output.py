@@ -61,6 +61,7 @@ def test_a_folder_from_the_first_release_is_ours_until_it_is_edited(tmp_path):
     os.utime(tmp_path / "b.csv", (2**32, 2**32))
     publish(tmp_path, {"a.csv": "2"})
     assert contents(tmp_path)["a.csv"] == b"2" and contents(tmp_path)["b.csv"] == b"1"
+    assert (tmp_path / output.UNVERIFIED / "a.csv").read_text() == "1"
 
 
 def test_a_new_starter_takes_the_name_and_no_edit_is_lost(tmp_path):
@@ -89,6 +90,8 @@ def test_a_refit_marks_the_plan_beside_it_as_stale(tmp_path):
     assert "Stale" in (tmp_path / "plan/report.html").read_text()
     plan()
     assert set(contents(tmp_path / "plan")) == {"report.html", "results.json"}
+    (tmp_path / "fit.nc").rename(tmp_path / "kept.nc")
+    assert "stale" in publish(tmp_path, {"fit.nc": "c"})[0]
 
 
 def test_cells_run_again_in_jupyterlab_never_mix_two_fits(tmp_path):

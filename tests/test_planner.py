@@ -209,3 +209,28 @@ def test_the_frontier_and_marginal_returns_have_closed_forms(example):
     assert each.max() == 2.5 * 25
     np.testing.assert_allclose(curve.isel(draw=0), 4 * 0.3 * each / (each + 50), atol=1e-6)
     assert planner.marginal_returns(found).item() == pytest.approx(0.3 * 50 / 75**2, rel=1e-4)
+
+
+def with_future(fitted, future):
+    return replace(fitted, data=replace(fitted.data, future_spend=future))
+
+
+@pytest.mark.parametrize("budget", [None, 400_000])
+def test_a_launch_in_the_users_plan_keeps_its_money_and_is_no_gain(fitted, verdict, budget):
+    stopped = with_spend(fitted, "radio", slice(60, None), 0)
+    future = pd.DataFrame(
+        1e4, pd.date_range("2024-12-30", periods=6, freq="7D"), fitted.data.channels
+    )
+    found = planner.plan(with_future(stopped, future), verdict, budget)
+    for spend in found.spend, *planner.rivals(found).values():
+        np.testing.assert_allclose(spend["radio"], 1e4, atol=0.02)
+        assert spend.sum(axis=None) == pytest.approx(budget or 300_000)
+
+
+def test_a_whole_plan_may_leave_out_a_stopped_channel(fitted, verdict):
+    stopped = with_spend(fitted, "radio", slice(60, None), 0)
+    future = pd.DataFrame(
+        1e4, pd.date_range("2024-12-30", periods=6, freq="7D"), fitted.data.channels
+    )
+    found = planner.plan(with_future(stopped, future.assign(radio=np.nan)), verdict)
+    assert found.problem.horizon.has_own_plan and found.budget == 240_000

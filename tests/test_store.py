@@ -89,6 +89,13 @@ def test_damage_never_changes_a_plan(saved, tmp_path, is_old):
     assert refused >= 7
 
 
+def test_one_draw_slightly_changed_in_format_1_is_damage(tmp_path):
+    with h5netcdf.File(shutil.copy(FORMAT_1, tmp_path / "fit.nc"), "a") as file:
+        file["posterior/effect"][0, 5, 0] *= 1.02
+    with pytest.raises(InputError, match="is damaged"):
+        store.load(tmp_path / "fit.nc")
+
+
 def test_other_files_are_neither_read_nor_replaced(saved, tmp_path, fitted, verdict, roi):
     (tmp_path / "sales.csv").write_text("mine")
     with pytest.raises(InputError, match="not a fit.nc"):

@@ -79,11 +79,14 @@ class Optimum:
     shadow_prices: np.ndarray  # what loosening each limit by one share would add
 
 
-def maximise(objective: Objective, region: Region, start: np.ndarray) -> Optimum:
+def maximise(
+    objective: Objective, region: Region, start: np.ndarray, max_gap: float = MAX_GAP
+) -> Optimum:
     """Newton's method, each step a quadratic programme, from the feasible plan nearest `start`.
 
     A concave function lies below its tangent plane, so the best corner of the region under
-    the gradient bounds what any other plan could gain.
+    the gradient bounds what any other plan could gain. For any other function the gap proves
+    nothing, and an infinite `max_gap` accepts the best plan that the steps reached.
     """
     sizes = np.broadcast_to(region.sizes, len(start))
     shares = region.best_quadratic(start / sizes, sparse.diags_array(sizes**-2))
@@ -98,6 +101,8 @@ def maximise(objective: Objective, region: Region, start: np.ndarray) -> Optimum
             if trial[0] >= value + 0.1 * length * promised:
                 shares, (value, gradient) = shares + length * step, trial
                 break
+        else:  # no step gains, and the next one would be the same
+            break
         if promised < 1e-7 * scale:  # too early for the bound to be tight otherwise
             bound = region.best_corner(gradient / scale)[0]
             if bound == np.inf or bound - gradient @ shares / scale < TARGET_GAP:
@@ -107,6 +112,6 @@ def maximise(objective: Objective, region: Region, start: np.ndarray) -> Optimum
     bound, prices = region.best_corner(gradient / scale)
     gap = max(bound - gradient @ shares / scale, 0.0)
     excess = np.r_[region.rows @ shares - region.bounds, abs(shares.sum() - 1)].max()
-    if not (gap <= MAX_GAP and excess < 1e-7):
+    if not (gap <= max_gap and excess < 1e-7):
         raise NotConverged(f"The optimiser stopped {gap:.1e} short of a proven optimum.")
     return Optimum(shares, value, float(gap), scale * prices)

@@ -24,6 +24,8 @@ PRIVATE = ".mmmlab"  # holds the ledger, the lock, and files on their way in
 RESULTS, REPORT, FIT, STALE = "results.json", "report.html", "fit.nc", "STALE.txt"
 STARTER = "starter.yaml"  # the user edits it, so it outlives the run that wrote it
 NO_ANSWER = "no_answer"
+UNVERIFIED = f"{PRIVATE}/earlier"  # copies of the files of a run that left no checksums
+COPYING_SECONDS = 2  # a copied folder's files are stamped in any order within about this time
 STALE_NOTICE = "Stale: the fit that this plan rests on has been replaced. Run the plan again."
 
 
@@ -65,7 +67,7 @@ class Ledger:
         found = results(folder)
         if not ({"notebook", "answer"} <= set(found) and isinstance(found.get("files"), list)):
             return cls(folder)
-        finished = (folder / RESULTS).stat().st_mtime
+        finished = (folder / RESULTS).stat().st_mtime + COPYING_SECONDS
         files = {}
         for name in [*map(str, found["files"]), RESULTS]:
             path = folder / name
@@ -76,6 +78,15 @@ class Ledger:
     def save(self) -> None:
         kept = {"notebook": self.notebook, "answer": self.answer, "files": self.files}
         writing.write_json(self.folder / PRIVATE / "ledger.json", kept)
+
+    def keep_unverified(self) -> list[str]:
+        """A file's time cannot prove that nobody edited it, so copy what only that vouches for."""
+        if not self.files or (self.folder / PRIVATE / "ledger.json").exists():
+            return []
+        for name in self.files:
+            (self.folder / UNVERIFIED / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(self.folder / name, self.folder / UNVERIFIED / name)
+        return [f"The earlier run's files are kept in '{self.folder / UNVERIFIED}'."]
 
     def owns(self, name: str) -> bool:
         path = self.folder / name
@@ -144,6 +155,7 @@ def _mark_stale_plans(out: Path, fit: str) -> list[str]:
             marked[REPORT] = (path.parent / REPORT).read_bytes().replace(b"<body>", banner, 1)
         if ledger.owns(RESULTS):
             marked[RESULTS] = writing.as_json(found | {"stale": True}).encode()
+        notices += ledger.keep_unverified()
         ledger.put(marked)
         notices.append(f"The plan in '{path.parent}' rests on the earlier fit: it is now stale.")
     return notices
@@ -205,13 +217,14 @@ class Output:
             sources: dict[str, Path | bytes] = {prefix + name: x for name, x in staged.items()}
             sources[prefix + RESULTS] = writing.as_json(results(self.staging) | summary).encode()
             ledger.refuse_clashes(list(sources))
-            notices = _offer_starter(ledger, starter) if starter else []
-            fit = checksum(self.out / FIT) if ledger.owns(FIT) else None
+            notices = ledger.keep_unverified()
+            notices += _offer_starter(ledger, starter) if starter else []
+            earlier_fit = list(ledger.files.get(FIT, []))
             if not aside:
                 ledger.answer = answer
             ledger.put(sources)
             others = [name for name in ledger.files if not name.startswith(prefix)]
             ledger.remove_all_but({*sources, *others, STARTER})
-            if fit and [fit] != ledger.files.get(FIT):
-                notices += _mark_stale_plans(self.out, fit)
+            if earlier_fit and earlier_fit != ledger.files.get(FIT):
+                notices += _mark_stale_plans(self.out, earlier_fit[-1])
         return self.out / prefix, notices

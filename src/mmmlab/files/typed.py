@@ -3,6 +3,7 @@
 Table cells are read leniently, by `numbers` and `dates`. Nothing here guesses.
 """
 
+import calendar
 import datetime
 import functools
 import math
@@ -120,6 +121,9 @@ class Days:
 
 
 def _days(value: object) -> Days:
+    if month := re.fullmatch(r"(\d{4})-(\d\d)", _text(value)):
+        first = _day(month[1], month[2], "01")
+        return Days(first, first.replace(day=calendar.monthrange(first.year, first.month)[1]))
     if not (match := re.fullmatch(f"{_DATE}(?:{_UNTIL}{_DATE})?", _text(value))):
         raise ValueError(
             "must be a date such as 2025-03-31, or a range such as 2025-03-03..2025-03-31, "

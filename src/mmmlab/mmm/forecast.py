@@ -54,7 +54,10 @@ def planned_periods(data: Data) -> int:
 
 def has_bookings(data: Data) -> bool:
     """Whether the future rows are single bookings among blanks, and not a whole plan."""
-    return bool(data.future_spend.iloc[: planned_periods(data)].isna().any(axis=None))
+    blank = data.future_spend.iloc[: planned_periods(data)].isna()
+    # A whole plan may leave out a channel that has not run for a year.
+    is_left_out = blank.all() & ~data.spend.iloc[-YEAR[data.frequency] :].any()
+    return bool((blank.any() & ~is_left_out).any())
 
 
 def future_spend(data: Data, count: int) -> pd.DataFrame:

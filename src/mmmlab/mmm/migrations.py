@@ -14,8 +14,9 @@ from mmmlab.mmm.data import Data
 from mmmlab.mmm.model import Model
 
 # Format 1 has no checksum, but holds the returns as well as all that they follow from. They agree
-# exactly, unless the library of holidays has since corrected a date.
-EXACT, WITH_HOLIDAYS = 1e-6, 0.05
+# exactly, unless the library of holidays has since corrected a date. That moves every draw a
+# little, whereas damage moves a few draws many times as far as the usual one.
+EXACT, WITH_HOLIDAYS, UNUSUAL = 1e-6, 0.05, 1000
 
 
 def _header(old: dict) -> layout.Header:
@@ -105,10 +106,11 @@ def from_format_1(
 
     roi = tree["posterior/roi"].to_numpy().reshape(-1, len(model.active))
     is_wiped = any((x == 0).any() for x in model.fit.draws.values())  # no draw is exactly zero
-    allowed = WITH_HOLIDAYS if holidays else EXACT
     with np.errstate(all="ignore"):
-        if is_wiped or not np.allclose(attribution.returns(model)[0], roi, allowed, 0, True):
-            raise ValueError("The stored returns do not follow from the stored draws.")
+        errors = np.abs(attribution.returns(model)[0] / roi - 1)[:, model.active].max(axis=1)
+    allowed = np.clip(UNUSUAL * np.median(errors), EXACT, WITH_HOLIDAYS) if holidays else EXACT
+    if is_wiped or not (errors <= allowed).all():
+        raise ValueError("The stored returns do not follow from the stored draws.")
 
     fresh = checks.verdict(model, roi)
     moved = _control_dependent(old["verdict"]["cautions"], model.data.channels)

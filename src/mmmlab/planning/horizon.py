@@ -137,7 +137,8 @@ def horizon(data: Data, start: str | None = None, weeks: int | None = None) -> H
     )
     rows = len(data.future_spend) if forecast.has_bookings(data) else forecast.planned_periods(data)
     planned = min(rows, reach) - gap
-    if weeks is None and planned >= width and (data.future_spend.iloc[gap:] > 0).any(axis=None):
+    is_filled = forecast.has_bookings(data) or (data.future_spend.iloc[gap:] > 0).any(axis=None)
+    if weeks is None and planned >= width and is_filled:
         steps = planned // width
     if steps < 1 or gap + steps * width > reach:
         raise InputError(

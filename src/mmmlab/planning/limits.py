@@ -186,14 +186,18 @@ def _groups(
 
 
 def parse(span: Horizon, limits: dict | None) -> Limits:
-    """Keys are channels or wildcards, for each match, or "all", for the channels' sum."""
+    """Keys are channels or wildcards, for each match, or "all", for the channels' sum.
+
+    For fewer channels, a limit overrules the same kind for more. Blackouts and bookings add up.
+    """
     names = span.data.channels
+    totals: dict[tuple, Limit] = {}
     found = Limits(list(_file_bookings(span)), np.ones((span.steps, len(names))), set())
     bookings: dict[tuple, list] = defaultdict(list)
     for name, channels, given in _groups(names, limits):
         for kind, amount in given:
             if kind.endswith(("min", "max")) and amount is not None:
-                found.rules.append(_totals(span, channels, kind, amount, name))
+                totals[name, kind] = _totals(span, channels, kind, amount, name)
         for when in given.blackout:
             steps = np.eye(span.steps)[_days_in_steps(span, when, f"{name}: blackout") > 0]
             limit = on_channels(f"{name}: blackout on {when}", span, channels, steps, 0)
@@ -205,6 +209,7 @@ def parse(span: Horizon, limits: dict | None) -> Limits:
             found.free.update(channels)
         elif given.extrapolate is not None:
             found.free.difference_update(channels)
+    found.rules.extend(totals.values())
     for (name, group), booked in bookings.items():
         found.rules.extend(_commitments(span, list(group), booked, name))
     return found

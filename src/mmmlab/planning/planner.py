@@ -62,9 +62,9 @@ def _search(
     found = []
     for start in starts:
         with contextlib.suppress(NotConverged):
-            found.append(optimise.maximise(objective, region, start))
+            found.append(optimise.maximise(objective, region, start, max_gap=np.inf))
     if not found:
-        raise NotConverged(f"The optimiser reached no local optimum from {STARTS} starts.")
+        raise NotConverged(f"The optimiser found no plan within the limits from {STARTS} starts.")
     return max(found, key=lambda optimum: optimum.value)
 
 
@@ -148,7 +148,7 @@ def _flatness(problem: Problem) -> tuple[Limit, ...]:
     """Equal spend in all of a channel's steps, but for those that a dated limit singles out."""
     span, cells = problem.horizon, np.arange(problem.seen.prices.size)
     singled_out = np.zeros(len(cells), dtype=bool)
-    for rule in problem.rules:
+    for rule in [*problem.rules, *problem.support.shares]:
         if rule.dated:
             singled_out |= rule.rows.any(axis=0)
     limits = []
@@ -174,15 +174,23 @@ def best_flat(best: Plan) -> pd.DataFrame:
     return solve(bare, best.budget, _flatness(bare)).spend
 
 
+def _scaled(pattern: pd.DataFrame, best: Plan) -> pd.DataFrame | None:
+    """A pattern at the plan's budget, with the same launches. None if it has nothing to scale."""
+    launches = best.spend * best.spend.columns.isin(best.problem.support.launched)
+    rest = pattern * ~pattern.columns.isin(best.problem.support.launched)
+    if not rest.any(axis=None):
+        return None
+    return launches + rest * (best.budget - launches.sum(axis=None)) / rest.sum(axis=None)
+
+
 def rivals(best: Plan) -> dict[str, pd.DataFrame]:
     """Other plans, scaled to the same budget. The first is what would happen otherwise."""
     span = best.problem.horizon
     patterns = {LAST_YEAR: span.usual()}
     if span.has_own_plan:
         patterns = {OWN: span.usual(), LAST_YEAR: span.last_year()}
-    totals = {name: spend.sum(axis=None) for name, spend in patterns.items()}
-    scaled = {name: x * best.budget / totals[name] for name, x in patterns.items() if totals[name]}
-    return scaled | {FLAT: best_flat(best)}
+    scaled = {name: _scaled(pattern, best) for name, pattern in patterns.items()}
+    return {name: x for name, x in scaled.items() if x is not None} | {FLAT: best_flat(best)}
 
 
 def broken(limits: list[Limit], best: Plan, spend: pd.DataFrame) -> list[str]:

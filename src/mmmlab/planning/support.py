@@ -1,6 +1,6 @@
 """The default limits, which keep a plan near what the data have seen."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -21,11 +21,12 @@ PAUSES, SILENCE_YEARS = 1.5, (0.25, 1.1)
 @dataclass(frozen=True)
 class Support:
     caps: list[Limit] = field(default_factory=list)
-    shares: list[Limit] = field(default_factory=list)
+    shares: list[Limit] = field(default_factory=list)  # and other amounts that are held as they are
     floors: list[Limit] = field(default_factory=list)  # they shrink with a smaller budget
     usual_budget: float = 0.0
     dormant: dict[str, str] = field(default_factory=dict)  # why a channel gets no new money
     kept: list[str] = field(default_factory=list)  # the channels that are held to last year's share
+    launched: list[str] = field(default_factory=list)  # dormant, but in the user's own plan
 
 
 def dormant(spend: np.ndarray, frequency: str) -> str | None:
@@ -65,14 +66,27 @@ def support(model: Model, span: Horizon, limits: Limits, silent: tuple[str, ...]
     recent = data.spend.iloc[-forecast.YEAR[data.frequency] :].mean()
     running = recent[[reason is None for reason in reasons]]
 
-    if set(running.index) <= set(
-        silent
-    ):  # no evidence says who should get a stopped channel's money
+    # Where no evidence says who should get a stopped channel's money, the others divide it.
+    if set(running.index) <= set(silent):
         last_year[last_year.index.difference(running.index)] = 0
 
+    is_dormant = np.array([reason is not None for reason in reasons])
+    is_freed = np.isin(range(count), list(limits.free)) & model.active
+    is_launch = is_dormant & ~is_freed & span.has_own_plan & span.usual().any().to_numpy()
+    last_year[is_launch] = 0
+
     found = Support(usual_budget=float(span.periods * running.sum()))
-    for c in sorted(set(range(count)) - limits.free):
-        name, bought = data.channels[c], 1 / limits.prices[:, c]
+    for c, name in enumerate(data.channels):
+        bought, own = 1 / limits.prices[:, c], span.usual()[name].to_numpy()
+        if is_launch[c]:
+            # The data cannot judge a launch, so its money is neither moved nor counted as a gain.
+            each, label = np.eye(span.steps), f"{name}: as in your own plan"
+            found.caps.append(on_channels(label, span, [c], each, own))
+            found.shares.append(replace(on_channels(label, span, [c], each, own, True), dated=True))
+            found.launched.append(name)
+            continue
+        if c in limits.free:
+            continue
         if reason := reasons[c]:
             found.caps.append(on_channels(f"{name} {reason}", span, [c], bought, 0))
             found.dormant[name] = reason
@@ -86,7 +100,8 @@ def support(model: Model, span: Horizon, limits: Limits, silent: tuple[str, ...]
         found.caps.append(on_channels(label, span, [c], bought, highest))
         if name in silent and last_year.any():
             found.kept.append(name)
-            excess = np.repeat(np.eye(count)[c] - last_year[name] / last_year.sum(), span.steps)
+            part = last_year[name] / last_year.sum()
+            excess = np.repeat(np.eye(count)[c] - part * ~is_launch, span.steps)
             found.shares.append(Limit(share_label(name), np.array([excess, -excess]), np.zeros(2)))
         else:
             # Either the usual money or the usual units will do, so no price forces a channel up.

@@ -44,6 +44,8 @@ def advice(best: Plan, rivals: dict[str, pd.DataFrame], doubt: Doubt | None) -> 
     first, last = best.problem.horizon.bounds()
     period = f"{number(best.budget)} from {first[0]:%Y-%m-%d} to {last[-1]:%Y-%m-%d}"
     usual, spend = next(iter(rivals.items()))
+    if best.budget == 0:
+        return "With a budget of 0, there is nothing to plan.", ""
     if doubt is None:
         return f"Spend {period} as below.", ""
     why = f"There is no evidence for changing the plan: {WHY[doubt]}."
@@ -104,6 +106,8 @@ def budget(
         text += f"The most profitable budget is about {chosen} (90% interval {low} to {high})."
     if profitable["high"] == curve["budget"][-1] > 0:
         text += " That reaches the end of the range that was tried, so more might pay."
+    if profitable["low"] == curve["budget"][0] > 0:
+        text += " That reaches the least that your limits allow, so less might pay."
     return text
 
 
@@ -121,7 +125,17 @@ def notes(best: Plan) -> list[str]:
     if forecast.has_bookings(span.data):
         found.append(
             "The file's future rows have blanks, so their amounts are kept as bookings and the "
-            "blanks are open to the plan."
+            "blanks are open to the plan. Last year's pattern includes them."
+        )
+    if forecast.planned_periods(span.data) > span.gap + span.periods:
+        found.append(
+            "The file's future spend runs past the plan's end. That part is left as it is, and is "
+            "not in the budget."
+        )
+    for name in defaults.launched:
+        found.append(
+            f"The data cannot judge your plan for {name}, which is not running, so its amounts are "
+            "kept. They count for nothing in the gain."
         )
     for name, reason in defaults.dormant.items():
         found.append(f"{name} {reason}, so it gets no money unless a limit asks for it.")
@@ -155,7 +169,7 @@ def breaches(best: Plan, rivals: dict[str, pd.DataFrame]) -> list[str]:
     found = {name: planner.broken(best.limits, best, spend) for name, spend in rivals.items()}
     return [
         f"{name.capitalize()} breaks limits that our plan keeps ({'; '.join(labels)}), so it can "
-        "come out ahead without being open to you."
+        "come out ahead."
         for name, labels in found.items()
         if labels
     ]
