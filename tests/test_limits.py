@@ -128,7 +128,7 @@ def test_rivals_keep_the_limits_or_are_marked(plan):
         ("{tv: 5}", "must be a mapping"),
         ("{tv: {weekly_cap: 1}}", "Did you mean 'weekly_max'"),
         ("{tv: {blackout: [2024-01-06]}}", "not within the plan"),
-        ("{tv: {blackout: 2025-02}}", "must be a date such as"),
+        ("{tv: {blackout: February}}", "must be a date such as"),
         ("{tv: {blackout: 2025-02-30}}", "not in the calendar"),
         ("{tv: {blackout: 2025-02-16..2025-01-06}}", "ends before it starts"),
         ("{tv: {committed: {2025-03-17..2025-04-30: 5}}}", "partly outside the plan"),

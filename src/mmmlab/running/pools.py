@@ -102,9 +102,9 @@ def _cluster(tasks: dict[Key, task.Task], address: str) -> Iterator[Results]:
         raise InputError("--scheduler needs Dask: `pip install distributed`.") from None
     with contextlib.ExitStack() as stack:
         # Dask logs a traceback for each failure that is explained here.
-        log = logging.getLogger("distributed")
-        stack.callback(log.setLevel, log.level)
-        log.setLevel(logging.CRITICAL)
+        for log in map(logging.getLogger, ["distributed", "distributed.client"]):
+            stack.callback(log.setLevel, log.level)
+            log.setLevel(logging.CRITICAL)
         try:
             client = stack.enter_context(distributed.Client(address, timeout=CONNECT))
         except (OSError, ValueError):
