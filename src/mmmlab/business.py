@@ -10,10 +10,14 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 from scipy.signal import lfilter
 
+from mmmlab.errors import InputError, unknown
+
 RUN_IN = 26  # weeks of advertising before the first row, and the length of carry-over
 FUTURE = 104  # weeks simulated beyond the last row, for scoring plans
 WAVE = 37  # weeks from one campaign's height to the next, out of step with the seasons
 LOCKDOWN_CUT = 0.7  # of every budget
+COLUMNS = ["date", "sales", "price", "promotion", "search_interest"]  # beside the channels
+PATTERNS = ["steady", "flighted", "yearly", "waves", "seasonal", "demand"]
 SCALING_ROUNDS = 30  # far more than the returns need to settle
 
 CURVES = {
@@ -32,7 +36,7 @@ class Channel:
     name: str
     roi: float  # sales gained per unit of spend over the observed weeks
     budget: float = 0.02  # mean weekly spend as a share of baseline sales
-    pattern: str = "steady"  # or "flighted", "yearly", "waves", "seasonal", "demand", or a channel's name
+    pattern: str = "steady"  # one of PATTERNS, or the name of an earlier channel to run with
     variation: float = 0.4  # sd of log spend from week to week
     half_life: float = 1.0  # weeks
     peak: float = 0.0  # weeks until the effect is largest
@@ -108,6 +112,23 @@ def _upheavals(seed: int, n: int, weeks: int) -> tuple[np.ndarray, np.ndarray]:
     return np.interp(week, corners, [0, 1, 1, 0]), week >= step
 
 
+def _check(channels: list[Channel]) -> None:
+    names: list[str] = []
+    for channel in channels:
+        if channel.name in [*COLUMNS, *PATTERNS, *names]:
+            raise InputError(f"The name '{channel.name}' is taken. Give the channel another.")
+        if channel.pattern not in [*PATTERNS, *names]:
+            raise unknown("pattern", channel.pattern, [*PATTERNS, *names])
+        if channel.curve not in CURVES:
+            raise unknown("curve", channel.curve, CURVES)
+        if channel.roi < 0 or min(channel.budget, channel.half_life, channel.saturation) <= 0:
+            raise InputError(
+                f"Channel '{channel.name}' needs a `roi` of zero or more, and a `budget`, "
+                "`half_life` and `saturation` above zero."
+            )
+        names.append(channel.name)
+
+
 def simulate(
     channels: list[Channel],
     seed: int,
@@ -130,6 +151,7 @@ def simulate(
     share of sales for some months, and budgets are cut in it. A `shift` changes sales for good.
     The table flags neither.
     """
+    _check(channels)
     rng = np.random.default_rng(seed)
     n, observed = RUN_IN + weeks + FUTURE, slice(RUN_IN, RUN_IN + weeks)
     dates = pd.date_range("2022-01-03", periods=n, freq="7D") - pd.Timedelta(weeks=RUN_IN)

@@ -44,7 +44,11 @@ def _shock_columns(data: Data, dates: pd.DatetimeIndex, shock: Shock) -> list[np
     since = np.cumsum(dates > shock.last)
     shape = begun * fading(shock.recovery, data.frequency) ** since
     length = np.sum(begun & (since == 0))
-    return [shape, shape * (np.cumsum(begun) / (length + 7 * shock.recovery / periods.DAYS[data.frequency]) - 0.5)]
+    return [
+        shape,
+        shape
+        * (np.cumsum(begun) / (length + 7 * shock.recovery / periods.DAYS[data.frequency]) - 0.5),
+    ]
 
 
 def years(data: Data) -> range:

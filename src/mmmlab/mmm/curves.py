@@ -74,14 +74,18 @@ class Channel:
         self._times, self._timing_of = self._points(self._timings, ["half_life", "peak"])
         self._bends, self._shape_of = self._points(self._shapes, ["saturation", "shape"])
         # Timing family × shape family: their probabilities, and the log evidence for each pair.
-        self.prior = self.allowed(np.outer(*(np.dot(*zip(*x)) for x in [TIMING_MIXES, SHAPE_MIXES])))
+        self.prior = self.allowed(
+            np.outer(*(np.dot(*zip(*x)) for x in [TIMING_MIXES, SHAPE_MIXES]))
+        )
         self.log_evidences = np.zeros(self.prior.shape)
         simple = np.outer(self._timing_of == 0, self._shape_of == 0)
         self._weights = simple / simple.sum()
         self.column = self._curves() @ self._weights.ravel()
         self._scores = np.zeros((2, *simple.shape))
 
-    def _families(self, beliefs: pd.Series, kinds: list[str], fixed: set[str], wider: dict) -> list[Family]:
+    def _families(
+        self, beliefs: pd.Series, kinds: list[str], fixed: set[str], wider: dict
+    ) -> list[Family]:
         ends = {kind: beliefs[[f"{kind}_low", f"{kind}_high"]].to_numpy(float) for kind in kinds}
         if "saturation" in ends:
             ends["saturation"] = ends["saturation"] / self._typical
@@ -138,13 +142,18 @@ class Channel:
     def chosen(self) -> tuple[Family, Family]:
         """The timing and the shape to fit: the likeliest wider one, if those are likely enough."""
         chances, found = softmax(np.log(self.prior) + self.log_evidences), []
-        for families, odds in (self._timings, chances.sum(axis=1)), (self._shapes, chances.sum(axis=0)):
+        for families, odds in (
+            (self._timings, chances.sum(axis=1)),
+            (self._shapes, chances.sum(axis=0)),
+        ):
             found.append(families[1 + odds[1:].argmax()] if 1 - odds[0] > ENOUGH else families[0])
         return found[0], found[1]
 
     def ranges(self) -> Ranges:
         """The priors of the wider families that were chosen, with saturation in money."""
-        found = {kind: x for family in self.chosen() if family.name for kind, x in family.ranges.items()}
+        found = {
+            kind: x for family in self.chosen() if family.name for kind, x in family.ranges.items()
+        }
         if "saturation" in found:
             low, high = found["saturation"]
             found["saturation"] = self._typical * low, self._typical * high

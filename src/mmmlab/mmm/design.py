@@ -66,13 +66,17 @@ class Design:
         """Sales relative to their mean, with a stand-in for each period that is set aside."""
         return np.maximum(_ordinary(data, self.calendar) / self.mean_sales, 1e-6)
 
-    def fixed_columns(self, data: Data, dates: pd.DatetimeIndex, controls: pd.DataFrame) -> np.ndarray:
+    def fixed_columns(
+        self, data: Data, dates: pd.DatetimeIndex, controls: pd.DataFrame
+    ) -> np.ndarray:
         """The intercept, controls and calendar at `dates`, which run on from the first period."""
         weeks = np.arange(len(dates)) * 52 / periods.per_year(data.frequency)
         history = data.controls.to_numpy()
         standard = (controls.to_numpy() - history.mean(axis=0)) / history.std(axis=0, ddof=1)
         run_in = 0.5 ** (weeks / 2)  # makes up for a wrong guess at earlier spend
-        return np.column_stack([np.ones(len(dates)), run_in, standard, self.calendar.columns(data, dates)])
+        return np.column_stack(
+            [np.ones(len(dates)), run_in, standard, self.calendar.columns(data, dates)]
+        )
 
     def waves(self, time: np.ndarray) -> np.ndarray:
         return np.hstack([self.basis.trend(time), self.basis.cycle(time)])
@@ -87,8 +91,13 @@ class Design:
         and two length scales."""
         spread = self.ordinary_sales(data).std()
         amplitude = np.log(AMPLITUDE * spread), SCALE_LOG_SD
-        lengths = (np.log(self.trend_length), TREND_LENGTH_SD), (np.log(CYCLE_LENGTH[0]), CYCLE_LENGTH[1])
-        return np.array([ATANH_RHO, (np.log(NOISE * spread), SCALE_LOG_SD), amplitude, amplitude, *lengths]).T
+        lengths = (
+            (np.log(self.trend_length), TREND_LENGTH_SD),
+            (np.log(CYCLE_LENGTH[0]), CYCLE_LENGTH[1]),
+        )
+        return np.array(
+            [ATANH_RHO, (np.log(NOISE * spread), SCALE_LOG_SD), amplitude, amplitude, *lengths]
+        ).T
 
     def fixed_variances(self, data: Data) -> np.ndarray:
         """Prior variances of the weights that come before the trend's."""

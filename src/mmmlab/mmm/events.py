@@ -77,7 +77,10 @@ class Search:
         windows = calendar.peak_columns(data, data.dates, peaks)
         alike: dict[bytes, list[int]] = {}
         for i, window in enumerate(windows.T):
-            if window.any() and np.ptp(np.flatnonzero(window)) > periods.per_year(data.frequency) / 2:
+            if (
+                window.any()
+                and np.ptp(np.flatnonzero(window)) > periods.per_year(data.frequency) / 2
+            ):
                 alike.setdefault(window.tobytes(), []).append(i)
         # Of windows that touch the same periods, the middle one best fits the years to come.
         chosen = [same[len(same) // 2] for same in alike.values()]
@@ -85,7 +88,9 @@ class Search:
 
     def _outlier(self, left: Residual, found: Calendar) -> Proposal:
         start = np.arange(self._count)
-        merit = _merit(_run_scores(left, start, start + 1, 0), _threshold(FALSE_OUTLIERS, self._count))
+        merit = _merit(
+            _run_scores(left, start, start + 1, 0), _threshold(FALSE_OUTLIERS, self._count)
+        )
         outliers = tuple(sorted({*found.outliers, self._days[merit.argmax()]}))
         return Proposal(merit.max(), replace(found, outliers=outliers))
 
@@ -96,11 +101,15 @@ class Search:
             beside = (start - first + SHOULDER_DAYS) % 365 < days + 2 * SHOULDER_DAYS
             threshold[beside & (width <= 7)] = SHOULDER_Z
         merit = _merit(_z(*left.score(self._windows)), threshold)
-        return Proposal(merit.max(), replace(found, peaks=(*found.peaks, self._peaks[merit.argmax()])))
+        return Proposal(
+            merit.max(), replace(found, peaks=(*found.peaks, self._peaks[merit.argmax()]))
+        )
 
     def _shift(self, left: Residual, found: Calendar) -> Proposal:
         margin = max(2, periods.from_weeks(MIN_SHIFT_WEEKS, self._data.frequency))
-        start = np.arange(min(margin, self._count // 2), max(self._count - margin, self._count // 2) + 1)
+        start = np.arange(
+            min(margin, self._count // 2), max(self._count - margin, self._count // 2) + 1
+        )
         z = _run_scores(left, start, np.full_like(start, self._count), 0)
         merit = _merit(z, _threshold(FALSE_SHOCKS, len(start)))
         shift = Shock(self._days[start[merit.argmax()]], None, 0)
