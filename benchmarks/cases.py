@@ -45,6 +45,27 @@ def _of_kind(
     return drawn, settings.get(kind, {})
 
 
+def clear_business(seed: int, kind: str = "plain") -> business.Business:
+    """Four large channels with simple curves, and little noise: here the data can speak."""
+    rng = np.random.default_rng([seed, 1000])
+    patterns = rng.permutation(["flighted", "flighted", "seasonal", "steady"])
+    typical_roi = rng.lognormal(np.log(1.5), 0.4)
+    drawn = [
+        business.Channel(
+            name=f"channel_{c + 1}",
+            roi=typical_roi * rng.lognormal(0, 0.4),
+            budget=rng.uniform(0.06, 0.14) / typical_roi,
+            pattern=str(pattern),
+            variation=rng.uniform(0.3, 0.7),
+            half_life=rng.lognormal(0, 0.5),
+            curve=str(rng.choice(["hill", "tanh", "power", "log"])),
+            saturation=rng.lognormal(0, 0.4),
+        )
+        for c, pattern in enumerate(patterns)
+    ]
+    return _simulate(seed, 156, drawn, kind, rng, noise=(0.015, 0.035))
+
+
 def random_business(
     seed: int, channels: int = 5, weeks: int = 156, kind: str = "plain"
 ) -> business.Business:
@@ -66,6 +87,17 @@ def random_business(
         )
         for c, pattern in enumerate(patterns)
     ]
+    return _simulate(seed, weeks, drawn, kind, rng, noise=(0.02, 0.05))
+
+
+def _simulate(
+    seed: int,
+    weeks: int,
+    drawn: list[business.Channel],
+    kind: str,
+    rng: np.random.Generator,
+    noise: tuple[float, float],
+) -> business.Business:
     drawn, settings = _of_kind(kind, drawn, np.random.default_rng([seed, 0]))
     return business.simulate(
         drawn,
@@ -75,7 +107,7 @@ def random_business(
         season=rng.uniform(0.05, 0.2),
         december=rng.choice([0, 0.3]),
         trend=rng.uniform(0.02, 0.1),
-        noise=rng.uniform(0.02, 0.05),
+        noise=rng.uniform(*noise),
         autocorrelation=rng.uniform(0, 0.6),
         outliers=rng.choice([0, 2]),
         **settings,

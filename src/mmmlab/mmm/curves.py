@@ -1,58 +1,51 @@
 """Which family of curves a channel needs: slower carry-over, a delayed peak, or an S-shape.
 
-A grid of curves stands for each family. The evidence for a family is the mean, under its prior, of
-how well its curves explain what the baseline and the other channels leave.
+The evidence for a family is the mean, under its prior, of how well its curves explain what the
+baseline and the other channels leave. Importance sampling finds that mean from a few dozen curves.
 """
 
 import itertools
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
 from scipy.special import log_ndtr, logsumexp, ndtri, softmax
+from scipy.stats import qmc
 
 from mmmlab import periods
 from mmmlab.mmm import design, priors, response
 from mmmlab.mmm.data import Data
 from mmmlab.mmm.linear import Residual
 
-# The wider families' 90% ranges. Times are in weeks, and saturation is relative to typical spend.
-# They reach back to the simple curve, so a fit within one carries the doubt about its need.
-TIMINGS = {
-    "long": {"half_life": (1.5, 16.0)},
-    "delayed": {"half_life": (0.4, 5.0), "peak": (0.7, 9.0)},
+type Ranges = dict[str, tuple[float, float]]  # 90% ranges, by kind of parameter
+
+KINDS = ["half_life", "peak", "saturation", "shape"]
+# The wider families. Times are in weeks, and saturation is relative to typical spend.
+TIMINGS: dict[str, Ranges] = {
+    "long": {"half_life": (2.0, 16.0)},
+    "delayed": {"half_life": (0.3, 5.0), "peak": (1.0, 9.0)},
 }
-SHAPES = {"s-shaped": {"shape": (1.2, 4.0), "saturation": (0.4, 2.0)}}
+SHAPES: dict[str, Ranges] = {"s-shaped": {"saturation": (0.4, 2.2), "shape": (1.3, 4.5)}}
 # A business's channels tend to be alike, so each is evidence about the others. Each row is a kind
 # of business: its probability, and the chances in it of the simple family and of each wider one.
 TIMING_MIXES = [
     (0.55, [0.94, 0.03, 0.03]),
     (0.2, [0.6, 0.2, 0.2]),
-    (0.125, [0.15, 0.75, 0.1]),
-    (0.125, [0.15, 0.1, 0.75]),
+    (0.125, [0.1, 0.8, 0.1]),
+    (0.125, [0.1, 0.1, 0.8]),
 ]
-SHAPE_MIXES = [(0.6, [0.95, 0.05]), (0.25, [0.6, 0.4]), (0.15, [0.15, 0.85])]
-ENOUGH = 0.5  # the probability, after the data, at which the simple curve is given up
-POINTS = {"half_life": 7, "peak": 6, "saturation": 5, "shape": 3}  # on the grid, for each range
+SHAPE_MIXES = [(0.6, [0.95, 0.05]), (0.25, [0.6, 0.4]), (0.15, [0.1, 0.9])]
+ENOUGH = 0.5  # the probability, after the data, at which a delay or an S-shape is fitted
+# Once one channel is S-shaped no plan can be proved best, so a lesser doubt is worth fitting too.
+DOUBT = 0.15
+# A weak channel's delay has several modes, between which NUTS cannot move. So a fit refines the
+# delay that is found here, under a prior with this sd of its log.
+PEAK_SD = 0.15
 
-type Ranges = dict[str, tuple[float, float]]
-
-
-@dataclass(frozen=True)
-class Family:
-    name: str | None  # None for the simple one, or the user's own
-    ranges: Ranges
-
-    def grid(self, kinds: list[str]) -> np.ndarray:
-        """Equally likely points (rows) for these kinds of parameter; NaN for one that it lacks."""
-        axes = []
-        for kind in kinds:
-            low, high = np.log(self.ranges.get(kind, (np.nan, np.nan)))
-            count = POINTS[kind] if kind in self.ranges else 1
-            quantiles = ndtri((np.arange(count) + 0.5) / count)
-            spread = quantiles / (quantiles.std() or 1) * (high - low) / (2 * priors.Z90)
-            axes.append(np.exp((low + high) / 2 + spread))
-        return np.array(list(itertools.product(*axes)))
+POINTS = 64  # curves in each sample
+ADAPTATIONS = 2  # samples in each update; each is drawn around the best of the last
+MIN_USEFUL = 0.25  # of a sample: weights are flattened until this many count, to place the next
+WIDENING = 1.4  # a sample's variance over the posterior's, so that it covers the tails
+_NORMALS = ndtri(qmc.Sobol(len(KINDS), rng=0).random(POINTS))  # evenly spread, and always the same
 
 
 def evidence(precision: np.ndarray, pull: np.ndarray, mean_share: float) -> np.ndarray:
@@ -62,110 +55,161 @@ def evidence(precision: np.ndarray, pull: np.ndarray, mean_share: float) -> np.n
     return z**2 / 2 + log_ndtr(z) + np.log(np.sqrt(2 * np.pi / precision) / mean_share)
 
 
+class Family:
+    """Curves with lognormal priors, and a sample of them that follows the posterior."""
+
+    def __init__(self, ranges: Ranges, curves: Callable[..., np.ndarray]) -> None:
+        self.kinds, self._curves = [kind for kind in KINDS if kind in ranges], curves
+        low, high = np.log([ranges[kind] for kind in self.kinds]).T
+        self.mean, self.sd = (low + high) / 2, (high - low) / (2 * priors.Z90)
+        self.moments = dict(zip(self.kinds, zip(self.mean, self.sd, strict=True), strict=True))
+        # The sample's centre and spread, in units of the prior.
+        self._centre, self._factor = np.zeros(len(low)), np.eye(len(low))
+
+    @property
+    def best(self) -> dict[str, float]:
+        return dict(zip(self.kinds, np.exp(self.mean + self.sd * self._centre), strict=True))
+
+    def column(self) -> np.ndarray:
+        """The response of the curve at the sample's centre."""
+        return self._curves(**{kind: np.array([x]) for kind, x in self.best.items()})[:, 0]
+
+    def log_evidence(self, mean_share: float) -> float:
+        return logsumexp(self._log_prior + evidence(*self._scores, mean_share))
+
+    def update(self, left: Residual, mean_share: float) -> None:
+        normals = _NORMALS[:, : len(self.kinds)]
+        for _ in range(ADAPTATIONS):
+            points = self._centre + normals @ self._factor.T
+            values = np.exp(self.mean + self.sd * points).T
+            self._scores = left.score(self._curves(**dict(zip(self.kinds, values, strict=True))))
+            volume = np.log(np.diag(self._factor)).sum() - np.log(POINTS)
+            self._log_prior = (normals**2 - points**2).sum(axis=1) / 2 + volume
+            log_weights = self._log_prior + evidence(*self._scores, mean_share)
+            while (softmax(log_weights) ** 2).sum() * MIN_USEFUL * POINTS > 1:
+                log_weights = log_weights * 0.7
+            weights = softmax(log_weights)
+            self._centre = weights @ points
+            self._factor = np.linalg.cholesky(WIDENING * np.cov(points.T, aweights=weights))
+
+
 class Channel:
-    """One channel's candidate curves, and what the data have said about them so far."""
+    """One channel's families of curves, and what the data have said about them so far."""
 
-    def __init__(self, data: Data, beliefs: pd.Series, fixed: set[str]) -> None:
-        """`beliefs` is its row of priors, and `fixed` the kinds of prior that the user gave."""
-        self.name, self._data = beliefs.name, data
-        self._typical = design.typical_spend(data)[data.channels.index(self.name)]
-        self._timings = self._families(beliefs, ["half_life", "peak"], fixed, TIMINGS)
-        self._shapes = self._families(beliefs, ["saturation", "shape"], fixed, SHAPES)
-        self._times, self._timing_of = self._points(self._timings, ["half_life", "peak"])
-        self._bends, self._shape_of = self._points(self._shapes, ["saturation", "shape"])
-        # Timing family × shape family: their probabilities, and the log evidence for each pair.
-        self.prior = self.allowed(
-            np.outer(*(np.dot(*zip(*x)) for x in [TIMING_MIXES, SHAPE_MIXES]))
-        )
-        self.log_evidences = np.zeros(self.prior.shape)
-        simple = np.outer(self._timing_of == 0, self._shape_of == 0)
-        self._weights = simple / simple.sum()
-        self.column = self._curves() @ self._weights.ravel()
-        self._scores = np.zeros((2, *simple.shape))
-
-    def _families(
-        self, beliefs: pd.Series, kinds: list[str], fixed: set[str], wider: dict
-    ) -> list[Family]:
-        ends = {kind: beliefs[[f"{kind}_low", f"{kind}_high"]].to_numpy(float) for kind in kinds}
-        if "saturation" in ends:
-            ends["saturation"] = ends["saturation"] / self._typical
-        own = {kind: (low, high) for kind, (low, high) in ends.items() if not np.isnan(low)}
-        others = [] if fixed & set(kinds) else [Family(*x) for x in wider.items()]
-        return [Family(None, own), *others]
+    def __init__(self, data: Data, name: str, simple: Ranges, fixed: set[str]) -> None:
+        """`simple` holds its priors, and `fixed` the kinds among them that the user gave."""
+        self.name, self._fixed, self._frequency = name, fixed, data.frequency
+        place = data.channels.index(name)
+        self._typical = design.typical_spend(data)[place]
+        spend = design.with_run_in(data, data.spend.to_numpy())[:, place] / self._typical
+        self._lagged = response.lagged(spend, design.lags(data.frequency))
+        low, high = simple["saturation"]
+        simple = simple | {"saturation": (low / self._typical, high / self._typical)}
+        timings = [{}] if fixed & {"half_life", "peak"} else [{}, *TIMINGS.values()]
+        shapes = [{}] if fixed & {"saturation", "shape"} else [{}, *SHAPES.values()]
+        self._families = [
+            Family(simple | timing | shape, self._curves)
+            for timing, shape in itertools.product(timings, shapes)
+        ]
+        # Timing × shape: the log evidence for each family, and its probability before that.
+        self.log_evidences = np.zeros((len(timings), len(shapes)))
+        self.prior = np.tensordot(_MIX_CHANCES, self.allowed(_MIXES), 1)
+        self.column = self._families[0].column()
 
     def allowed(self, chances: np.ndarray) -> np.ndarray:
         """Chances of timing × shape (last axes), among the families that the user left open."""
-        kept = chances[..., : len(self._timings), : len(self._shapes)]
+        timings, shapes = self.log_evidences.shape
+        kept = chances[..., :timings, :shapes]
         return kept / kept.sum(axis=(-2, -1), keepdims=True)
 
-    @staticmethod
-    def _points(families: list[Family], kinds: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        grids = [family.grid(kinds) for family in families]
-        return np.vstack(grids), np.repeat(range(len(grids)), [len(grid) for grid in grids])
+    @property
+    def chances(self) -> np.ndarray:
+        """Timing × shape, after the data."""
+        return softmax(np.log(self.prior) + self.log_evidences)
 
-    def _log_prior(self, chances: np.ndarray) -> np.ndarray:
-        """Of each curve on the grid, given the chances of the families."""
-        sizes = np.outer(np.bincount(self._timing_of), np.bincount(self._shape_of))
-        return np.log(chances / sizes)[np.ix_(self._timing_of, self._shape_of)]
+    def _stock(self, half_life: np.ndarray, peak: np.ndarray | float) -> np.ndarray:
+        week, lags = 7 / periods.DAYS[self._frequency], self._lagged.shape[1]
+        return self._lagged @ response.lag_weights(lags, week * half_life, week * peak).T
 
-    def _curves(self) -> np.ndarray:
+    def _curves(
+        self,
+        half_life: np.ndarray,
+        saturation: np.ndarray,
+        peak: np.ndarray | float = np.nan,
+        shape: np.ndarray | float = 1,
+    ) -> np.ndarray:
         """Period × curve, each with a mean of one, so that its weight is a share of sales."""
-        data, lags = self._data, design.lags(self._data.frequency)
-        spend = design.with_run_in(data, data.spend.to_numpy())[:, data.channels.index(self.name)]
-        weights = response.lag_weights(lags, *(7 * self._times.T / periods.DAYS[data.frequency]))
-        stock = response.lagged(spend / self._typical, lags) @ weights.T
-        saturation, shape = self._bends[:, 0], np.nan_to_num(self._bends[:, 1], nan=1)
-        distinct, which = np.unique(shape, return_inverse=True)
-        ratio = (stock[..., None] ** distinct)[..., which] / saturation**shape
-        curves = (ratio / (1 + ratio)).reshape(len(stock), -1)
+        stock = self._stock(half_life, peak)
+        if "saturation" not in self._fixed:
+            stock = stock / design.typical(stock)
+        ratio = (stock / saturation) ** shape
+        curves = ratio / (1 + ratio)
         return curves / curves.mean(axis=0).clip(np.finfo(float).tiny)
 
     def update(self, left: Residual, mean_share: float) -> None:
-        """Weigh every curve, given what is left without this channel."""
-        curves = self._curves()
-        self._scores = np.reshape(left.score(curves), self._scores.shape)
-        each = evidence(*self._scores, mean_share)
-        for timing, shape in np.ndindex(self.prior.shape):
-            members = each[np.ix_(self._timing_of == timing, self._shape_of == shape)]
-            self.log_evidences[timing, shape] = logsumexp(members) - np.log(members.size)
-        log_weights = self._log_prior(self.prior) + each
-        self._weights = np.exp(log_weights - logsumexp(log_weights))
-        precision, pull = self._scores
-        size = np.maximum(pull, np.sqrt(precision.clip(0))) / precision.clip(1)
-        self.column = curves @ (self._weights * size).ravel()
-        self.column /= self.column.mean() or 1
+        """Weigh every family, given what is left without this channel."""
+        for family in self._families:
+            family.update(left, mean_share)
+        each = [family.log_evidence(mean_share) for family in self._families]
+        self.log_evidences = np.reshape(each, self.prior.shape)
+        self.column = self.chances.ravel() @ [family.column() for family in self._families]
 
     def log_evidence(self, mean_share: float) -> float:
         """For having any effect, under a prior with this mean."""
-        return logsumexp(self._log_prior(self.prior) + evidence(*self._scores, mean_share))
+        each = [family.log_evidence(mean_share) for family in self._families]
+        return logsumexp(each, b=self.prior.ravel())
 
-    def chosen(self) -> tuple[Family, Family]:
-        """The timing and the shape to fit: the likeliest wider one, if those are likely enough."""
-        chances, found = softmax(np.log(self.prior) + self.log_evidences), []
-        for families, odds in (
-            (self._timings, chances.sum(axis=1)),
-            (self._shapes, chances.sum(axis=0)),
-        ):
-            found.append(families[1 + odds[1:].argmax()] if 1 - odds[0] > ENOUGH else families[0])
-        return found[0], found[1]
+    def chosen(self) -> tuple[str, ...]:
+        """The wider families that are more likely than not."""
+        timings, shapes = self.chances.sum(axis=1), self.chances.sum(axis=0)
+        names = [list(TIMINGS)[timings[1:].argmax()]] if timings[0] < 1 - ENOUGH else []
+        return (*names, *(SHAPES if shapes[0] < 1 - ENOUGH else []))
 
-    def ranges(self) -> Ranges:
-        """The priors of the wider families that were chosen, with saturation in money."""
-        found = {
-            kind: x for family in self.chosen() if family.name for kind, x in family.ranges.items()
+    def settle(self, any_s_shape: bool) -> tuple[Ranges, dict[str, float]]:
+        """The priors to fit with, and the likeliest curve, whose saturation is relative.
+
+        The priors span the families by their chances, so the doubt about them stays in the fit.
+        """
+        kinds = set(self._families[0].kinds)
+        if "delayed" in self.chosen():
+            kinds.add("peak")
+        if any_s_shape and self.chances[:, 1:].sum() > DOUBT:
+            kinds.add("shape")
+        chances = self.chances.ravel() * [set(x.kinds) <= kinds for x in self._families]
+        chances /= chances.sum()
+        best = self._families[chances.argmax()].best
+        moments = {kind: self._spanning(kind, chances) for kind in kinds - {"peak"}}
+        if "peak" in kinds - self._fixed:
+            delayed = chances * ["peak" in family.kinds for family in self._families]
+            best = self._families[delayed.argmax()].best
+            moments["peak"] = np.log(best["peak"]), PEAK_SD
+        ranges = {
+            kind: np.exp(mean + priors.Z90 * sd * np.array([-1, 1]))
+            for kind, (mean, sd) in moments.items()
         }
-        if "saturation" in found:
-            low, high = found["saturation"]
-            found["saturation"] = self._typical * low, self._typical * high
-        return found
+        if "saturation" not in self._fixed:
+            stock = self._stock(np.array([best["half_life"]]), best.get("peak", np.nan))
+            level = design.typical(stock)[0]
+            ranges["saturation"] *= level * self._typical
+            best["saturation"] *= level
+        open_kinds = {kind: tuple(x) for kind, x in ranges.items() if kind not in self._fixed}
+        return open_kinds, {"peak": 1.0, "shape": 1.0} | best
+
+    def _spanning(self, kind: str, chances: np.ndarray) -> tuple[float, float]:
+        """The mean and sd of a parameter's log over the families. A simple curve's shape is 1."""
+        means, sds = np.transpose([x.moments.get(kind, (0, 0)) for x in self._families])
+        mean = chances @ means
+        return mean, np.sqrt(chances @ (sds**2 + (means - mean) ** 2))
+
+
+_PAIRS = list(itertools.product(TIMING_MIXES, SHAPE_MIXES))
+_MIX_CHANCES = np.array([timing[0] * shape[0] for timing, shape in _PAIRS])
+_MIXES = np.array([np.outer(timing[1], shape[1]) for timing, shape in _PAIRS])
 
 
 def share_evidence(channels: list[Channel]) -> None:
     """Set each channel's prior over the families to what the other channels suggest."""
-    pairs = list(itertools.product(TIMING_MIXES, SHAPE_MIXES))
-    log_odds = np.log([timing[0] * shape[0] for timing, shape in pairs])
-    mixes = np.array([np.outer(timing[1], shape[1]) for timing, shape in pairs])
-    fits = [logsumexp(np.log(x.allowed(mixes)) + x.log_evidences, axis=(1, 2)) for x in channels]
+    fits = [logsumexp(np.log(x.allowed(_MIXES)) + x.log_evidences, axis=(1, 2)) for x in channels]
     for channel, own in zip(channels, fits, strict=True):
-        kinds = softmax(log_odds + np.sum(fits, axis=0) - own)
-        channel.prior = np.tensordot(kinds, channel.allowed(mixes), 1)
+        kinds = softmax(np.log(_MIX_CHANCES) + np.sum(fits, axis=0) - own)
+        channel.prior = np.tensordot(kinds, channel.allowed(_MIXES), 1)

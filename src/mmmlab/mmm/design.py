@@ -36,11 +36,15 @@ def _rough_stock(data: Data, weeks: float) -> np.ndarray:
     return (history @ response.lag_weights(count, np.array(half_life))).T
 
 
-def typical_spend(data: Data) -> np.ndarray:
-    """The level of carried-over spend at which each channel's money was typically spent."""
-    stock = _rough_stock(data, weeks=1)
+def typical(stock: np.ndarray) -> np.ndarray:
+    """The level of carried-over spend at which each column's money was typically spent."""
     total = stock.sum(axis=0)
     return np.divide((stock**2).sum(axis=0), total, out=np.ones_like(total), where=total > 0)
+
+
+def typical_spend(data: Data) -> np.ndarray:
+    """For each channel, before its carry-over is known."""
+    return typical(_rough_stock(data, weeks=1))
 
 
 def rough_responses(data: Data, weeks: float) -> np.ndarray:

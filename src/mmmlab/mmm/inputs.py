@@ -174,3 +174,21 @@ def stan_data(
         **_coordinates(plain, rough, expected_share),
         "keep_fitted": 0,
     }
+
+
+def start(fast: dict, guess: pd.DataFrame, frequency: str) -> dict:
+    """Where the search for the posterior's peak begins, given `stan_data` and `prefit`'s guess."""
+    logs, weeks = np.log(guess), np.log(periods.DAYS[frequency] / 7)
+    return {
+        "raw_effect": np.zeros(fast["C"]),
+        # Channels that move as one start with the first one's curve.
+        "raw_half_life": fast["first"] * (logs["half_life"].to_numpy() - weeks),
+        "raw_saturation": fast["first"] * logs["saturation"].to_numpy(),
+        "log_peak": (logs["peak"].to_numpy() - weeks) @ fast["delayed"],
+        "log_shape": logs["shape"].to_numpy()[fast["shaped"] > 0],
+        "probit_power": 0.0,
+        "atanh_rho": 0.0,
+        "log_noise_sd": fast["noise_prior"][0],
+        "log_amplitude": fast["amplitude_prior"][0],
+        "log_length": fast["length_prior"][0],
+    }

@@ -110,7 +110,7 @@ class Model:
         return np.arange(0, total, max(total // count, 2))[:count]
 
 
-def _peak(data: dict, file: str) -> tuple[dict, np.ndarray]:
+def _peak(data: dict, file: str, start: dict | float) -> tuple[dict, np.ndarray]:
     """The posterior's peak and curvature, after writing `data` to `file` with good units.
 
     An effect is its unit times softplus(raw_effect). With the unit near the effect's sd,
@@ -118,7 +118,7 @@ def _peak(data: dict, file: str) -> tuple[dict, np.ndarray]:
     noise drowns keeps its prior's long tail, which a larger unit tames.
     """
     cmdstanpy.write_stan_json(file, data)
-    peak, covariance = stan.mode("mmm_fast", file, 0)
+    peak, covariance = stan.mode("mmm_fast", file, start)
     size = np.logaddexp(0, peak["raw_effect"])
     sd = -np.expm1(-size) * np.sqrt(np.diag(covariance)[: data["C"]])
     drowned = np.exp(peak["log_noise_sd"]) / np.sqrt(data["T"]) / data["unit"]
@@ -143,11 +143,11 @@ def _starts(peak: dict, covariance: np.ndarray, seed: int) -> list[dict]:
     ]
 
 
-def sample(data: dict, seed: int, draws: int) -> stan.Fit:
+def sample(data: dict, seed: int, draws: int, start: dict | float = 0) -> stan.Fit:
     """NUTS from the posterior's peak, with the curvature there in place of a long warm-up."""
     with tempfile.TemporaryDirectory() as folder:
         file = str(Path(folder, "data.json"))
-        peak, covariance = _peak(data, file)
+        peak, covariance = _peak(data, file, start)
         nuts = functools.partial(
             stan.sample,
             "mmm_fast",
@@ -183,6 +183,8 @@ def fit(
         raise InputError(f"`draws` must be from 10 to {MAX_DRAWS:,}.")
     compiler.build(compiler.source("mmm_fast"))
     started = time.perf_counter()
-    layout, beliefs = prefit.choose(data, design.build(data, trend_length), priors)
-    found = sample(inputs.stan_data(data, layout, beliefs[data.spend.any()], tests), seed, draws)
-    return Model(data, layout, beliefs, replace(found, seconds=time.perf_counter() - started))
+    choice = prefit.choose(data, design.build(data, trend_length), priors)
+    given = inputs.stan_data(data, choice.layout, choice.beliefs[data.spend.any()], tests)
+    found = sample(given, seed, draws, inputs.start(given, choice.guess, data.frequency))
+    timed = replace(found, seconds=time.perf_counter() - started)
+    return Model(data, choice.layout, choice.beliefs, timed)

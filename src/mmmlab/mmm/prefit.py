@@ -1,6 +1,6 @@
 """Before Stan starts, let the data choose the baseline's events and each channel's kind of curve."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,6 @@ from mmmlab.mmm.linear import Columns, Regression
 ROUNDS = 3  # of events, then curves. Each finds the other again in the light of the last
 MEDIA_SD = 0.15  # of sales: leaves a channel's weight to the data while others are judged
 MIN_SHARE = 0.02  # of sales: the least that a channel is expected to bring when its curve is chosen
-NEAR_MISS = -3  # an event with more merit may pass once the noise is estimated without it
 # The odds that channels come in different units are even where their typical amounts differ by this
 # factor. They go with its square, and never fall below the second number.
 UNIT_RATIO, MIN_UNIT_ODDS = 1000, 0.002
@@ -69,13 +68,24 @@ def _units_differ(data: Data, channels: list[curves.Channel]) -> bool:
     return bool(log_odds + totals[0] - totals[1] > 0)
 
 
-def choose(data: Data, plain: Design, overrides: dict | None) -> tuple[Design, pd.DataFrame]:
-    """The design with the events that the data show, and the priors for the curves that they need."""
+@dataclass(frozen=True)
+class Choice:
+    layout: Design  # with the events that the data show
+    beliefs: pd.DataFrame  # the priors, for the curves that the data need
+    guess: pd.DataFrame  # channel × kind: the likeliest curves, at which Stan starts
+
+
+def _channel(data: Data, beliefs: pd.Series, fixed: set[str]) -> curves.Channel:
+    ends = {kind: (beliefs[f"{kind}_low"], beliefs[f"{kind}_high"]) for kind in curves.KINDS}
+    simple = {kind: pair for kind, pair in ends.items() if not np.isnan(pair[0])}
+    return curves.Channel(data, str(beliefs.name), simple, fixed)
+
+
+def choose(data: Data, plain: Design, overrides: dict | None) -> Choice:
+    """`plain` is from `design.build`. What the user's `overrides` set is left as it is."""
     beliefs, given = priors.resolve(data, overrides), priors.given(data, overrides)
-    channels = [
-        curves.Channel(data, row, set(given[name]))
-        for name, row in beliefs[data.spend.any()].iterrows()
-    ]
+    active = data.spend.columns[data.spend.any()]
+    channels = [_channel(data, beliefs.loc[name], set(given[name])) for name in active]
     shares, count = priors.expected_shares(data).clip(MIN_SHARE), len(data.sales)
     regression, search, layout = Regression(data, plain), events.Search(data), plain
     regression.tune(plain.ordinary_sales(data), _baseline(data, plain) + _media(channels, count))
@@ -90,8 +100,11 @@ def choose(data: Data, plain: Design, overrides: dict | None) -> tuple[Design, p
 
     pooled = [channel for channel in channels if beliefs.loc[channel.name, "pooled"]]
     beliefs = priors.resolve(data, overrides, same_unit=not _units_differ(data, pooled))
+    chosen = {channel.name: channel.chosen() for channel in channels if channel.chosen()}
+    any_s_shape, guesses = any("s-shaped" in names for names in chosen.values()), []
     for channel in channels:
-        for kind, ends in channel.ranges().items():
+        ranges, guess = channel.settle(any_s_shape)
+        guesses.append(guess)
+        for kind, ends in ranges.items():
             beliefs.loc[channel.name, [f"{kind}_low", f"{kind}_high"]] = ends
-    chosen = {x.name: tuple(f.name for f in x.chosen() if f.name) for x in channels}
-    return replace(layout, curves={name: kinds for name, kinds in chosen.items() if kinds}), beliefs
+    return Choice(replace(layout, curves=chosen), beliefs, pd.DataFrame(guesses, active))
