@@ -100,7 +100,7 @@ show_stan("adstock")
 #
 # - **R-hat** compares the chains. Above 1.01, they disagree.
 # - The **effective sample size** (ESS) is how many independent draws they are worth. We want 400
-#   for the middle, or bulk, of each distribution.
+#   for the middle, or bulk, of each distribution, and 400 for its tails.
 # - A **divergence** marks a place that the sampler could not explore. We want none.
 #
 # The post drops week 1, because its table also holds last week's sales, and restarts the
@@ -277,8 +277,9 @@ say(
 # [Many seeds](06_many_seeds.ipynb) can.
 #
 # **Three of its six truths lie outside their 50% intervals**, which run from the draws' 25% to
-# their 75% quantile. One of the three is the variance that was really a standard deviation. But
-# three misses would be no fault either: a 50% interval is meant to miss half the time.
+# their 75% quantile. One of the three is the variance that was really a standard deviation, which
+# our table corrects. But three misses would be no fault either: a 50% interval is meant to miss
+# half the time.
 
 # %%
 middle = estimates[["truth", "q25", "q75"]]

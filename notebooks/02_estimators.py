@@ -208,7 +208,7 @@ _, residuals = carryover.regress(stock, real["quotes"].to_numpy())
 say(
     f"The monthly decay is {decays['palda']:.2f} by Palda's method, {decays['stan']:.2f} by Stan "
     f"and {decays['least_squares']:.2f} by least squares, which gives {from_zero:.2f} if the "
-    "ad-stock starts from zero. Its neighbouring residuals have a correlation of "
+    "ad-stock starts from zero. One month's residual and the next have a correlation of "
     f"{pd.Series(residuals).autocorr():.2f}. Least squares and Stan assume none, so their "
     "intervals are not to be trusted here. Palda's regression reads anything that lingers in sales "
     "as carry-over of advertising. An interval from curvature can also pass below zero, where no "

@@ -121,6 +121,11 @@ for ax, (title, kernel) in zip(axes, kernels.items(), strict=True):
 axes[0].set(ylabel="log units")
 run.figure(figure, "priors", "Quickly and slowly wandering curves, and curves that repeat yearly.")
 
+# %% [markdown]
+# You can skim the post's program. `gp_exp_quad_cov` and `gp_periodic_cov` are the two kernels, and
+# `process` turns independent normal numbers into a curve with that covariance. A `simplex` is a
+# set of positive numbers that sum to one, and `dirichlet` is a prior for such a set.
+
 # %% tags=["aside"]
 show_stan("trend_cycle_dense")
 
@@ -204,6 +209,7 @@ for i, (ax, channel) in enumerate(zip(axes, MEDIA, strict=True)):
         rows.loc["the post", ["mean", "low", "high"]] = post[channel]
     plot.intervals(ax, rows, [colours[name] for name in rows.index], elasticity[i])
     ax.set(title=channel, xlabel="elasticity (% of sales per 1% of spend)")
+    ax.locator_params(axis="x", nbins=5)
 run.figure(figure, "elasticities", "Each fit's intervals, against the true elasticities.")
 
 # %% [markdown]
@@ -223,6 +229,8 @@ run.figure(figure, "decomposition", "Fitted trend and cycle above their sum and 
 # which the model counts as noise. That is why `demand_coverage`, above, can be far below 0.9.
 #
 # ## The held-out periods
+#
+# The last periods were **held out**: the fit did not see their sales. So they test its forecast.
 
 # %%
 parts, unseen = fits["NUTS"], data[-holdout:]

@@ -251,7 +251,8 @@ show(pd.DataFrame(by_price).T.rename_axis("price of tvcm"))
 # ## Why the post's plan is jagged
 #
 # This is the post's figure, units by week and channel, for the first five attempts at its recipe.
-# Nothing differs between them but the noise.
+# Nothing differs between them but the noise. The last panel is the exact plan. Its one spike is
+# deliberate, and does not count as jagged.
 
 # %%
 ATTEMPTS = 10  # enough to see a large difference, and quick; Many seeds has hundreds
@@ -275,7 +276,8 @@ run.figure(figure, "plans", "Five plans from the post's recipe, all different, a
 # %% [markdown]
 # There are three suspects: a start far from the budget, too few iterations, and the noise. One
 # attempt could be lucky, so we repeat each variant. Every "±" is a **Monte Carlo standard error**:
-# how far the average would move if we made the attempts afresh.
+# how far the average would move if we made the attempts afresh. It shows as 0.00 when all the
+# attempts agree, which does not mean that they always would.
 
 # %%
 for name in ["start on the budget", "20 × 20 iterations"]:
@@ -310,7 +312,9 @@ notebook.bullets(
 # and a nearer start leave the slopes just as random. A solver sees more signal beside the same
 # noise if its steps are long. COBYLA's first steps are a whole unit, which helps it on average.
 # Without noise, every attempt gives the same plan.
-# [Many seeds](06_many_seeds.ipynb) repeats this comparison on hundreds of data sets.
+# These few attempts all share one fit, so their shares of jagged plans are only a rough guide.
+# [Many seeds](06_many_seeds.ipynb) repeats the comparison on hundreds of data sets. There,
+# COBYLA's plans are jagged about as often as the post's.
 #
 # The post's optimisation is also very slow, since each of its hundreds of calls reruns Stan. The
 # [benchmark](../docs/benchmarks.md) times the exact plan:
@@ -408,8 +412,8 @@ run.figure(
 )
 
 # %% [markdown]
-# The bands are for a smooth curve, so demand's weekly wobble often leaves them, and no plan could
-# have followed it.
+# The bands are for a smooth curve. True demand wobbles, and its peak can be sharper than the
+# model's, so it may leave them for weeks at a time. The plan can only follow the forecast.
 #
 # ## Every plan against the truth
 #

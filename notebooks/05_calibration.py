@@ -54,8 +54,9 @@ def toy_ranks(shift=0.0, stretch=1.0, runs=200):
 # %% [markdown]
 # We plot the share of ranks up to each value (their empirical cumulative distribution function,
 # or **ECDF**), minus the share expected. If every posterior in a figure is right, all the
-# curves stay inside their grey bands about 95% of the time. One that is too narrow leaves the
-# truth at both ends, which makes an S. One that is too high gives too many low ranks: a hump.
+# curves stay inside their grey bands about 95% of the time. A curve that leaves its band is drawn
+# in orange. A posterior that is too narrow leaves the truth at both ends, which makes an S on its
+# side. One that is too high gives too many low ranks: a hump.
 
 # %% tags=["figure"]
 toys = {
@@ -72,8 +73,8 @@ run.figure(figure, "shapes", "A right posterior stays in the band; wrong ones ma
 # A real model needs a Stan fit for each rank, so this notebook runs one trial, and a sweep
 # repeats it. Nothing can be drawn from a flat prior without bounds, so the ad-stock model gets
 # other priors here: uniform for the decays, inverse-gamma for the noise variance, and normal for
-# the intercept and the effects. We also rank the log likelihood, which can reveal faults that no
-# single parameter shows.
+# the intercept and the effects. We also rank the log likelihood (`log_lik`), which says how well a
+# draw explains the data. It can reveal faults that no single parameter shows.
 #
 # `wrong_adstock` fits that same model to noise that lingers from week to week. `trend_cycle` is
 # [post 2's model](03_trend_cycle.ipynb), and `mmm` is [the analyst's](07_fit_your_data.ipynb).

@@ -178,10 +178,10 @@ show(palda.rename_axis("truth"), digits=2)
 say(f"({seeds('estimators', *bets.values())}.)")
 
 # %% [markdown]
-# It finds the decay only when it wins both bets. With two decays, its one lands between them.
-# Noise pulls it towards zero, and more weeks do not help, because this is bias and not scatter.
-# Its first-week effects, truly 0.3 to 0.8, are much less biased, since spend is independent from
-# week to week.
+# It finds the decay only when it wins both bets. With two decays and little noise, its one lands
+# between them. Noise pulls it towards zero, and more weeks do not help, because this is bias and
+# not scatter. Its first-week effects, truly 0.3 to 0.8, are much less biased, since spend is
+# independent from week to week.
 #
 # But a budget needs the total effect
 # $\beta / (1 - \lambda)$, and that inherits the error in the decay.
@@ -435,7 +435,7 @@ verdicts = {
     ),
     "Larger decays are easier": (
         "When large",
-        f"RMSE {by_decay[0.2]}, {by_decay[0.5]} and {by_decay[0.8]}",
+        f"RMSE {by_decay[0.2]} at a decay of 0.2, {by_decay[0.5]} at 0.5, {by_decay[0.8]} at 0.8",
     ),
     "Post 2's model recovers the elasticities": (
         "Yes",
@@ -447,7 +447,7 @@ verdicts = {
         f"Share of jagged plans {cures.loc[variants[0], 'jagged']}, and with more iterations "
         f"{cures.loc['20 × 20 iterations', 'jagged']}",
     ),
-    "Another solver would": (
+    "Another solver would smooth it": (
         "It sells more, but is no smoother",
         f"COBYLA gains {cures.loc['another solver', 'gain']}, and its share of jagged plans is "
         f"{cures.loc['another solver', 'jagged']}",

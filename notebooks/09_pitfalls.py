@@ -92,10 +92,10 @@ axes[1].set(xlabel="week")
 run.figure(figure, "demand_data", "Weekly sales above weekly TV spend, which never stops.")
 
 # %% [markdown]
-# **Remedy:** measure the demand, and add it as a control. A usual measure is search interest in the
-# whole product category, which our own advertising does not move. But it is only a **proxy**: it
-# has noise of its own. We try one whose noise is half as large as demand's swings, and then demand
-# itself, which only a simulation can supply.
+# **Remedy:** measure the demand, and add it as a **control**, one more regressor beside spend. A
+# usual measure is search interest in the whole product category, which our own advertising does
+# not move. But it is only a **proxy**: it has noise of its own. We try one whose noise is half as
+# large as demand's swings, and then demand itself, which only a simulation can supply.
 
 # %%
 demand = chasing.table["search_interest"]  # as simulated, it has no noise
@@ -266,12 +266,13 @@ visited["visits"] = visited["sales"] * np.random.default_rng([seed, 2]).normal(
 )
 say(
     f"The return is {returns(visited, controls=['visits'])['tv'].mean():.1f}. Whatever raises "
-    "sales, advertising included, raises visits too. Holding them fixed leaves nothing to explain."
+    "sales, advertising included, raises visits too. Holding them fixed leaves little to explain."
 )
 
 # %% [markdown]
 # **3.** For the channels that move together, suppose that earlier studies put radio's return
-# between 0.01 and 0.3. Refit with that prior. What does the answer for TV now rest on?
+# between 0.01 and 0.3, with 90% probability. Refit with that prior. What does the answer for TV
+# now rest on?
 
 # %% tags=["solution"]
 informed = returns(paired, ["tv", "radio"], priors={"radio": {"roi": [0.01, 0.3]}})

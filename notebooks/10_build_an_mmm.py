@@ -188,10 +188,11 @@ ax.set(title="TV's first year (bars: spend)", xlabel="week", ylabel="spend (typi
 judge(1, figure, "Bursts of TV spend, and a smoother curve that lingers after each.")
 
 # %% [markdown]
-# The curve climbs during each burst and fades after it, so TV can now earn credit in weeks when
-# it is off the air. On the right, the grey lines are the last step's intervals. A step does not
-# always bring them closer to the truth: while something as large as the season is missing, each
-# new freedom can be used to imitate it.
+# The curve climbs during each burst and fades after it, so TV can now earn credit in weeks when it
+# is off the air. It starts above zero because we guess that spend before week 1 was like that of
+# the first eight weeks. On the right, the grey lines are the last step's intervals. A step does
+# not always bring them closer to the truth: while something as large as the season is missing,
+# each new freedom can be used to imitate it.
 #
 # ## Step 2: saturation
 #
@@ -245,7 +246,8 @@ judge(3, figure, "Unexplained sales against price, with promotion weeks marked."
 # %% [markdown]
 # Each dot is a week's miss in the step before, and the line is the price effect that this step
 # found in them. In truth a price 5% higher loses about 4% of sales, and a promotion adds about
-# 8%. The scatter around the line is still large, so much is still missing.
+# 8%. The fitted effects can be far from those, because price drifts slowly and can stand in for
+# the season and the trend. The scatter around the line is large, so much is still missing.
 #
 # ## Step 4: the season
 #
@@ -268,9 +270,10 @@ ax.set(title="A curve that repeats every year", xlabel="week", ylabel="share of 
 judge(4, figure, "A yearly wave drawn over the sales that the last step left unexplained.")
 
 # %% [markdown]
-# Where the curve swings further than the dots, it has taken back sales that the last step gave to
-# advertising. Look at search on the right. Its return now rests mostly on the weeks in which it
-# spent more or less than is usual for the time of year.
+# The curve can swing further than the dots, because it also takes back sales that the last step
+# gave to advertising. It is the same every year, so it cannot follow a drift from year to year.
+# Look at search on the right. Its return now rests mostly on the weeks in which it spent more or
+# less than is usual for the time of year.
 #
 # ## Step 5: the trend
 #
@@ -310,6 +313,7 @@ ax.plot(misses[:-1], misses[1:], label="a week", **plot.DATA)
 last = np.linspace(misses.min(), misses.max())
 plot.ribbon(ax, last, rho[:, None] * last, label="rho × last week's miss")
 ax.set(title="Step 5's misses, as shares of mean sales", xlabel="last week", ylabel="this week")
+ax.locator_params(nbins=5)
 judge(6, figure, "Each week's miss against the week before's, around a rising line.")
 widening = (returns(fits[6])["sd"] / returns(fits[5])["sd"]).mean()
 say(f"`rho` is about {rho.mean():.2f}. The intervals are {widening:.2f} times as wide as before.")
@@ -326,8 +330,9 @@ say(f"`rho` is about {rho.mean():.2f}. The intervals are {widening:.2f} times as
 # positive, most are modest, and one business's channels tend to be alike. So each return gets an
 # exponential prior around a **typical return**, which is itself learned from all the channels and
 # is about 2 beforehand. This is **partial pooling**. One more line says that advertising seldom
-# brings over 70% of sales. We can state such beliefs only because the parameter is a return, a
-# number that people have opinions about.
+# brings over 70% of sales. (`target` is the log of the posterior, so taking something from it
+# makes those values less plausible.) We can state such beliefs only because the parameter is a
+# return, a number that people have opinions about.
 
 # %%
 lines(7)
@@ -335,8 +340,8 @@ found = fit(7)
 figure, ax = canvas(7)
 wide, informed = fits[6]["roi"][:, 2], found["roi"][:, 2]
 edges = np.arange(np.floor(min(wide.min(), 0)), max(wide.max(), informed.max()), 0.5)
-ax.hist(wide, edges, density=True, color=plot.MUTED, alpha=0.5, label="wide prior")
-ax.hist(informed, edges, density=True, color=plot.colour(2), alpha=0.7, label="pooled prior")
+ax.hist(wide, edges, density=True, color=plot.MUTED, alpha=0.5, label="with the wide prior")
+ax.hist(informed, edges, density=True, color=plot.colour(2), alpha=0.7, label="with pooling")
 ax.axvline(truth["print"], **plot.TRUTH)
 ax.set(title="The posterior of print's return", xlabel="return", ylabel="density")
 judge(7, figure, "Print's posterior is wide under the wide prior and narrower under the new one.")
@@ -431,7 +436,8 @@ diagnose(ours)
 # `fit_your_data` calls `model.fit`, which runs another program, `stan/mmm_fast.stan`. If the two
 # have the same posterior, their means differ only by **Monte Carlo error**, the luck of a finite
 # number of draws. A mean's standard error is the posterior sd over the root of the effective
-# sample size, and a difference of up to three or four such errors is chance.
+# sample size, and a difference of up to three or four such errors is chance. Half-lives and
+# saturations have long right tails, which make their means unsteady, so we compare their logs.
 
 # %%
 analyst = model.fit(data, seed=seed)
@@ -439,18 +445,21 @@ run.require(analyst.fit)
 fast = analyst.fit.draws
 in_our_terms = {
     "roi": fast["share"] / given["cost"],
-    "half_life": np.exp(fast["log_half_life"]),
-    "saturation": np.exp(fast["log_saturation"]),
+    "log_half_life": fast["log_half_life"],
+    "log_saturation": fast["log_saturation"],
     "power": fast["power"],
     "rho": fast["rho"],
 }
 theirs = stan.summarise(stan.by_channel(in_our_terms, names))
+logs = {f"log_{name}": np.log(ours.draws[name]) for name in ["half_life", "saturation"]}
+own = {name: (ours.draws | logs)[name] for name in in_our_terms}
+own = stan.summarise(stan.by_channel(own, names))
 
 # %%
-error = np.sqrt(sum(each["sd"] ** 2 / each["ess_bulk"] for each in (estimates, theirs)))
-gap = (estimates["mean"] - theirs["mean"]) / error
-table = {"our mean": estimates["mean"], "analyst's mean": theirs["mean"]}
-table |= {"our sd": estimates["sd"], "analyst's sd": theirs["sd"], "gap, in errors": gap}
+error = np.sqrt(sum(each["sd"] ** 2 / each["ess_bulk"] for each in (own, theirs)))
+gap = (own["mean"] - theirs["mean"]) / error
+table = {"our mean": own["mean"], "analyst's mean": theirs["mean"]}
+table |= {"our sd": own["sd"], "analyst's sd": theirs["sd"], "gap, in errors": gap}
 show(pd.DataFrame(table), digits=2)
 assert gap.abs().max() < 5
 reported = np.asarray(attribution.returns(analyst)[0]).mean(axis=0)
@@ -487,14 +496,15 @@ say(
 )
 
 # %% [markdown]
-# On the left, a higher intercept with a lower trend gives the same sales. On the right, so does
-# a higher ceiling that is reached later. The fast program removes both ridges, and more:
+# On the left, a higher intercept with a lower trend gives the same sales. (The intercept is on the
+# Box-Cox scale, where an average week is 0, so it can be negative.) On the right, so does a higher
+# ceiling that is reached later. The fast program removes both ridges, and more:
 #
 # 1. **It does not sample the baseline's weights.** Given the other parameters, they are an
 #    ordinary regression, whose posterior is known exactly. They are integrated out, as in
 #    [Ad-stock](01_adstock.ipynb), and drawn afterwards.
 # 2. **It samples what the data see:** how much of the ups and downs of sales a channel explains.
-#    The return and the largest effect follow from that, and a Jacobian term keeps their prior
+#    The return and the largest effect follow from that, and a correction keeps their prior
 #    as we wrote it.
 # 3. **It does the carry-over's sums beforehand,** for a few patterns of weights from which any
 #    half-life can be mixed.
