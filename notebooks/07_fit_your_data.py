@@ -35,7 +35,7 @@ value: float | str | None = None  # money per unit of sales (1 if they are money
 prices: dict | None = None  # money per unit of a channel, such as {"tv_grp": 120}
 country: str | None = None  # adds public holidays, such as "US", "JP" or "DE-BY"
 # 90% ranges by channel or wildcard. Times are in weeks; `peak` delays the largest effect, and
-# `shape` makes the response S-shaped. For example:
+# `shape` makes the response S-shaped. Without these, the data choose. For example:
 #   {"tv": {"roi": [1, 4], "half_life": [1, 6], "peak": [0.5, 3], "saturation": [2e4, 3e5]}}
 priors: dict | None = None
 # Experiments: the sales that a channel's spend in some dates caused, and its standard error.
@@ -125,6 +125,7 @@ if data is None:
 tell(f"The model was fitted to {text.source(history)}.")
 say(f"**{plain(text.brought(fitted, roi))}** {plain(text.units(history))}")
 show(tables.answer(returns))
+tell(text.SENSITIVITY, text.chosen(fitted))
 say(f"**How far to trust it.** {plain(text.headline(history, verdict))}")
 bullets([*text.cautions(fitted, verdict), text.CAUSAL])
 
@@ -135,10 +136,7 @@ bullets([*text.cautions(fitted, verdict), text.CAUSAL])
 tell(text.contents(history))
 bullets(text.handling(fitted))
 if len(true_roi):
-    say(
-        "This retailer has a smooth yearly cycle, which the model follows, and one true sharp "
-        "peak on top of it, in December. Any other listed above is noise that looked like one."
-    )
+    say("This retailer has a smooth yearly cycle, and one true sharp peak, in December.")
 run.figure(figures.data(fitted), "data", "Sales over time, above the spend on each channel.")
 
 # %% [markdown]

@@ -32,7 +32,7 @@ from scipy.special import boxcox
 
 from mmmlab import business, notebook, plot, stan
 from mmmlab.business import Channel
-from mmmlab.mmm import attribution, design, inputs, model, plain, priors
+from mmmlab.mmm import attribution, design, inputs, model, plain, prefit, priors
 from mmmlab.mmm.data import load
 from mmmlab.notebook import diagnose, say, show, show_stan
 
@@ -78,10 +78,11 @@ run.figure(figure, "data", "Seasonal sales above bursts of TV, seasonal search a
 # Stan gets sales divided by their mean, so that 1.1 means a week 10% above average. Each
 # channel's `cost` is its mean spend on that same scale. Its weekly spend is divided by its
 # **typical spend**, the level at which most of its money went out. One set of priors then suits any
-# business in any currency.
+# business in any currency. A quick first look, the **pre-fit**, also flags any odd weeks.
 
 # %%
-given = inputs.plain_data(data, design.build(data), priors.resolve(data), tests=[])
+choice = prefit.choose(data, design.build(data), None)
+given = inputs.plain_data(data, choice.layout, priors.resolve(data), tests=[])
 sales = given["sales"]
 say(f"TV's `cost` is {given['cost'][0]:.3f}: it takes {given['cost'][0]:.1%} of sales to buy.")
 
@@ -412,8 +413,9 @@ say(
 #
 # - It learns how far and how quickly trend and season move (`amplitude` and `length_scale`),
 #   which we held fixed.
-# - It has options that we leave off: a delayed `peak`, an S-`shape`, a channel's `own` prior on
-#   return, and lift tests, which are experiments that measured a channel's effect.
+# - It has options: a delayed `peak`, an S-`shape`, a channel's `own` prior on return, and lift
+#   tests, which are experiments that measured a channel's effect. The pre-fit decides on the first
+#   two, as [Curves](12_curves.ipynb) explains, so we now use the priors that it chose.
 # - With `prior_only`, it ignores the sales, and shows what the priors alone believe.
 #
 # This is the lesson's slowest fit. It starts again with smaller steps until it converges, which
@@ -425,7 +427,7 @@ show_stan("functions/response", folded=True)
 show_stan("functions/waves", folded=True)
 
 # %% tags=["estimates"]
-ours = plain.sample("mmm", given, seed)
+ours = plain.sample("mmm", inputs.plain_data(data, choice.layout, choice.beliefs, []), seed)
 estimates = ours.estimates(["roi", "half_life", "saturation", "power", "rho"], names)
 estimates = run.conclude(ours, estimates, truth.rename(lambda name: f"roi[{name}]"))
 diagnose(ours)

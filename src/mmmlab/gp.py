@@ -4,7 +4,6 @@ The basis is that of Riutort-Mayol et al. (2023); stan/functions/kernels.stan ho
 matching prior variances.
 """
 
-import functools
 import math
 from dataclasses import dataclass
 
@@ -55,19 +54,6 @@ class Basis:
         angle = 2 * np.pi * np.outer(time / self.year, np.arange(1, self.harmonics + 1))
         return np.hstack([np.cos(angle), np.sin(angle)])
 
-    @functools.cached_property
-    def _kernel_points(self) -> dict:
-        return self.stan_data()
-
-    def variances(self, amplitude: np.ndarray, length: np.ndarray) -> np.ndarray:
-        """Of the trend's weights and then the cycle's. The arguments' last axis is those two."""
-        points, trend_length = self._kernel_points, length[..., :1]
-        spectrum = trend_length * np.exp(-0.5 * (trend_length * points["frequency"]) ** 2)
-        trend = amplitude[..., :1] ** 2 * np.sqrt(2 * np.pi) * spectrum
-        kernel = np.exp((points["cosines"] - 1) / length[..., 1:] ** 2)
-        cycle = amplitude[..., 1:] ** 2 * (kernel @ points["fourier"].T)
-        return np.concatenate([trend, cycle], axis=-1) + MIN_VARIANCE
-
     def stan_data(self) -> dict:
         angle = np.pi * (np.arange(KERNEL_POINTS) + 0.5) / KERNEL_POINTS
         harmonic = np.tile(np.arange(1, self.harmonics + 1), 2)
@@ -79,6 +65,19 @@ class Basis:
             "fourier": 2 * np.cos(np.outer(harmonic, angle)) / KERNEL_POINTS,
             "cosines": np.cos(angle),
         }
+
+
+def variances(data: dict, amplitude: np.ndarray, length: np.ndarray) -> np.ndarray:
+    """The prior variances of the trend's weights and then the cycle's, given `Basis.stan_data`.
+
+    The last axis of `amplitude` and `length` is trend and cycle.
+    """
+    trend_length, cycle_length = length[..., :1], length[..., 1:]
+    spectrum = trend_length * np.exp(-0.5 * (trend_length * data["frequency"]) ** 2)
+    trend = amplitude[..., :1] ** 2 * np.sqrt(2 * np.pi) * spectrum
+    kernel = np.exp((data["cosines"] - 1) / cycle_length**2)
+    cycle = amplitude[..., 1:] ** 2 * (kernel @ data["fourier"].T)
+    return np.concatenate([trend, cycle], axis=-1) + MIN_VARIANCE
 
 
 def basis(

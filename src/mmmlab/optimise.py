@@ -13,6 +13,7 @@ from mmmlab.errors import NotConverged
 MAX_GAP = 1e-4  # a plan further than this from the optimum is never returned
 TARGET_GAP = 1e-6
 MAX_STEPS = 100
+LOCAL_GAIN = 1e-5  # of the value: with nothing to prove, a smaller step ends the search
 
 
 @dataclass(frozen=True)
@@ -80,13 +81,13 @@ class Optimum:
 
 
 def maximise(
-    objective: Objective, region: Region, start: np.ndarray, max_gap: float = MAX_GAP
+    objective: Objective, region: Region, start: np.ndarray, is_concave: bool = True
 ) -> Optimum:
     """Newton's method, each step a quadratic programme, from the feasible plan nearest `start`.
 
     A concave function lies below its tangent plane, so the best corner of the region under
     the gradient bounds what any other plan could gain. For any other function the gap proves
-    nothing, and an infinite `max_gap` accepts the best plan that the steps reached.
+    nothing, and the result is the best plan that the steps reached.
     """
     sizes = np.broadcast_to(region.sizes, len(start))
     shares = region.best_quadratic(start / sizes, sparse.diags_array(sizes**-2))
@@ -95,13 +96,15 @@ def maximise(
         scale = max(abs(value), 1e-300)
         curvature = objective.curvature(shares) / scale
         step = region.best_quadratic(gradient / scale + curvature @ shares, curvature) - shares
-        promised = gradient @ step
+        promised, before = gradient @ step, value
         for length in 0.5 ** np.arange(30):
             trial = objective.value(shares + length * step)
             if trial[0] >= value + 0.1 * length * promised:
                 shares, (value, gradient) = shares + length * step, trial
                 break
         else:  # no step gains, and the next one would be the same
+            break
+        if not is_concave and value - before < LOCAL_GAIN * scale:
             break
         if promised < 1e-7 * scale:  # too early for the bound to be tight otherwise
             bound = region.best_corner(gradient / scale)[0]
@@ -112,6 +115,6 @@ def maximise(
     bound, prices = region.best_corner(gradient / scale)
     gap = max(bound - gradient @ shares / scale, 0.0)
     excess = np.r_[region.rows @ shares - region.bounds, abs(shares.sum() - 1)].max()
-    if not (gap <= max_gap and excess < 1e-7):
+    if not ((gap <= MAX_GAP or not is_concave) and excess < 1e-7):
         raise NotConverged(f"The optimiser stopped {gap:.1e} short of a proven optimum.")
     return Optimum(shares, value, float(gap), scale * prices)

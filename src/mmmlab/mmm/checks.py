@@ -1,23 +1,20 @@
 """How far a fit can be trusted, and what it cannot tell."""
 
 import itertools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from mmmlab import periods
 from mmmlab.errors import InputError
-from mmmlab.mmm import attribution, design, forecast, model
+from mmmlab.mmm import attribution, design, forecast, model, sensitivity
 from mmmlab.mmm import priors as prior_rules
 from mmmlab.mmm.data import MIN_PERIODS, Data
 from mmmlab.mmm.model import Model
 
 SIDE_DRAWS = 500  # per chain, for the fits that only check the main one
 MAX_HOLDOUT_WEEKS = 52
-# The prior leaves a return with an sd about as large as its mean. A posterior that keeps over this
-# share of that sd has learnt little.
-VAGUE = 0.7
 # Two channels cannot be told apart if their returns have a posterior correlation below the first
 # number while their carried-over spend has one above the second.
 ENTANGLED = [(-0.6, -np.inf), (-0.1, 0.9), (np.inf, 0.98)]
@@ -38,6 +35,7 @@ class Verdict:
     naive_error: float | None = None
     coverage: tuple[int, int] | None = None  # held-out periods inside their 90% band, and all
     control_dependent: tuple[str, ...] = ()  # channels whose return rests on the controls
+    sensitivity: dict[str, float] = field(default_factory=dict)  # of each return to the priors
 
     @property
     def entangled(self) -> tuple[str, ...]:
@@ -89,16 +87,16 @@ def without_controls(
 
 
 def typical_return(fitted: Model, roi: np.ndarray) -> float:
-    """The posterior mean of the return that the channels with the default prior share."""
-    pooled = np.asarray(roi).mean(axis=0)[fitted.priors["pooled"].to_numpy() & fitted.active]
-    return float((2 * prior_rules.central_roi(fitted.data) + pooled.sum()) / (2 + len(pooled)))
+    """The posterior mean of the return that pooled channels share, over its prior mean."""
+    relative = (np.asarray(roi).mean(axis=0) / prior_rules.central_returns(fitted.priors)).dropna()
+    shape, scale = prior_rules.TYPICAL_RETURN
+    return float((scale + relative.sum()) / (shape - 1 + len(relative)))
 
 
-def _silent(fitted: Model, roi: np.ndarray) -> list[str]:
-    """Channels that never ran, or whose return is about as vague as the prior left it."""
-    mean, sd, pooled = roi.mean(axis=0), roi.std(axis=0), fitted.priors["pooled"].to_numpy()
-    vague = pooled & (sd > VAGUE * typical_return(fitted, roi)) & (sd > VAGUE * mean)
-    return list(fitted.priors.index[vague | ~fitted.active])
+def _silent(fitted: Model, moved: pd.Series) -> list[str]:
+    """Channels that never ran, or whose return is the default prior's."""
+    is_vague = moved.reindex(fitted.priors.index) >= sensitivity.SILENT
+    return list(fitted.priors.index[(is_vague & fitted.priors["pooled"]) | ~fitted.active])
 
 
 def _entangled(fitted: Model, roi: np.ndarray) -> list[tuple[str, str]]:
@@ -124,12 +122,13 @@ def verdict(
     fitted: Model, roi: np.ndarray, held: pd.DataFrame | None = None, bare: np.ndarray | None = None
 ) -> Verdict:
     """`held` is from `holdout` and `bare` from `without_controls`, where they were run."""
-    roi = np.asarray(roi)
+    roi, moved = np.asarray(roi), sensitivity.to_priors(fitted, roi)
     found = Verdict(
         tuple(fitted.fit.problems),
         float(attribution.media_share(fitted, roi).mean()),
-        tuple(_silent(fitted, roi)),
+        tuple(_silent(fitted, moved)),
         tuple(_entangled(fitted, roi)),
+        sensitivity={str(name): float(x) for name, x in moved.items()},
     )
     if held is not None:
         found = replace(
@@ -140,6 +139,6 @@ def verdict(
         )
     if bare is not None:
         (low, high), without = np.quantile(roi, [0.05, 0.95], axis=0), bare.mean(axis=0)
-        moved = fitted.priors.index[(without < low) | (without > high)]
-        found = replace(found, control_dependent=tuple(moved))
+        dependent = fitted.priors.index[(without < low) | (without > high)]
+        found = replace(found, control_dependent=tuple(dependent))
     return found

@@ -112,7 +112,7 @@ class Channel:
             for timing, shape in itertools.product(timings, shapes)
         ]
         # Timing × shape: the log evidence for each family, and its probability before that.
-        self.log_evidences = np.zeros((len(timings), len(shapes)))
+        self.log_evidences: np.ndarray = np.zeros((len(timings), len(shapes)))
         self.prior = np.tensordot(_MIX_CHANCES, self.allowed(_MIXES), 1)
         self.column = self._families[0].column()
 

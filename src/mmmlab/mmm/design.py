@@ -62,6 +62,7 @@ class Design:
     lowest: float
     additive: bool  # forced by frequent zero sales
     curves: dict[str, tuple[str, ...]] = field(default_factory=dict)  # wider ones that data chose
+    same_unit: bool = True  # whether the channels' amounts seem to be comparable
 
     def with_calendar(self, data: Data, found: Calendar) -> "Design":
         return replace(self, calendar=found, **_scales(data, found))
@@ -90,18 +91,16 @@ class Design:
         time = np.arange(len(dates)) / periods.per_year(data.frequency)
         return np.hstack([self.fixed_columns(data, dates, controls), self.waves(time)])
 
-    def scale_priors(self, data: Data) -> np.ndarray:
-        """Means (row 0) and sds of atanh rho, and of the logs of the noise's sd, two amplitudes
-        and two length scales."""
+    def scale_priors(self, data: Data) -> dict[str, np.ndarray]:
+        """The means and sds of the logs of the noise's sd, and of trend's and cycle's scales."""
         spread = self.ordinary_sales(data).std()
-        amplitude = np.log(AMPLITUDE * spread), SCALE_LOG_SD
-        lengths = (
-            (np.log(self.trend_length), TREND_LENGTH_SD),
-            (np.log(CYCLE_LENGTH[0]), CYCLE_LENGTH[1]),
-        )
-        return np.array(
-            [ATANH_RHO, (np.log(NOISE * spread), SCALE_LOG_SD), amplitude, amplitude, *lengths]
-        ).T
+        return {
+            "noise_prior": np.array([np.log(NOISE * spread), SCALE_LOG_SD]),
+            "amplitude_prior": np.array([[np.log(AMPLITUDE * spread)] * 2, [SCALE_LOG_SD] * 2]),
+            "length_prior": np.array(
+                [np.log([self.trend_length, CYCLE_LENGTH[0]]), [TREND_LENGTH_SD, CYCLE_LENGTH[1]]]
+            ),
+        }
 
     def fixed_variances(self, data: Data) -> np.ndarray:
         """Prior variances of the weights that come before the trend's."""

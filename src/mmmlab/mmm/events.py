@@ -22,6 +22,7 @@ MIN_PRECISION = 1.0  # a column whose weight is vaguer than all of sales is alre
 PEAK_DAYS = {"day": [1, 7, 14, 28], "week": [1, 8, 15, 22, 29], "month": [1]}
 MAX_PEAKS, PERIODS_PER_PEAK = 20, 8  # each is a column for Stan; most periods stay ordinary
 SHOULDER_DAYS, SHOULDER_Z = 14, 3.3  # the few days so near a peak need less proof
+SUSPECT_Z = 3.0  # as does a peak that is plain to see until advertising is allowed to explain it
 
 SHOCK_WEEKS = [1, 2, 3, 4, 6, 8, 10, 13, 16, 20, 26, 34, 43, 52]
 RECOVERY_WEEKS = [0, 2, 6]  # half-lives
@@ -94,12 +95,15 @@ class Search:
         outliers = tuple(sorted({*found.outliers, self._days[merit.argmax()]}))
         return Proposal(merit.max(), replace(found, outliers=outliers))
 
-    def _peak(self, left: Residual, found: Calendar) -> Proposal:
+    def _peak(
+        self, left: Residual, found: Calendar, suspects: tuple[calendar.Peak, ...]
+    ) -> Proposal:
         start, width = np.array(self._peaks).T
         threshold = np.full(len(start), _threshold(FALSE_PEAKS, len(start) / 2))  # they overlap
         for first, days in found.peaks:
             beside = (start - first + SHOULDER_DAYS) % 365 < days + 2 * SHOULDER_DAYS
             threshold[beside & (width <= 7)] = SHOULDER_Z
+        threshold[[peak in suspects for peak in self._peaks]] = SUSPECT_Z
         merit = _merit(_z(*left.score(self._windows)), threshold)
         return Proposal(
             merit.max(), replace(found, peaks=(*found.peaks, self._peaks[merit.argmax()]))
@@ -129,13 +133,15 @@ class Search:
             proposals.append(Proposal(merit[best], replace(found, shocks=(*found.shocks, shock))))
         return proposals
 
-    def best(self, left: Residual, found: Calendar) -> Proposal:
+    def best(
+        self, left: Residual, found: Calendar, suspects: tuple[calendar.Peak, ...]
+    ) -> Proposal:
         """The calendar with the one more event that has the most merit, among kinds with room."""
         proposals = [Proposal(-np.inf, found)]
         if len(found.outliers) < calendar.max_outliers(self._data):
             proposals.append(self._outlier(left, found))
         if self._peaks and len(found.peaks) < min(MAX_PEAKS, self._count // PERIODS_PER_PEAK):
-            proposals.append(self._peak(left, found))
+            proposals.append(self._peak(left, found, suspects))
         if len(found.shocks) < MAX_SHOCKS:
             proposals += [self._shift(left, found), *self._shocks(left, found)]
         return max(proposals, key=lambda proposal: proposal.merit)

@@ -9,18 +9,15 @@ from mmmlab.mmm import design, priors, response
 from mmmlab.mmm.data import Data
 from mmmlab.mmm.lift import LiftTest
 
-FREE_POWER, ADDITIVE_POWER = (
-    0.001,
-    0.998,
-)  # its lower bound; the formulas divide by it and by 1 - it
-AMPLITUDE, NOISE = 0.6, 0.3  # the priors' medians, as shares of the sd of sales
-SCALE_LOG_SD = 1.0  # of both priors: 90% lies within a factor of five of the median
+# The power's lower bound. The formulas divide by the power, and by one less it.
+FREE_POWER, ADDITIVE_POWER = 0.001, 0.998
 
 # These change how quickly the fast program samples, and not its posterior.
 PATTERN_ERROR = 1e-5  # of mixed lag weights: far below what any data can tell
 SAME_MOVES = 0.85  # a correlation at which the data see little but two channels' total
 TIGHT_PRIOR = 0.2  # an sd of the log return that weekly sales seldom improve on
 RIDGE = 0.1  # small beside any column, yet enough to solve for columns that repeat each other
+TINY = 1e-9  # keeps a constant response from dividing by zero
 LEVEL_WEIGHT = 0.01  # as in the program's `spread`: gives a constant response some scale
 
 # The inputs that both programs take in the same form.
@@ -88,12 +85,7 @@ def plain_data(
         "saturation_prior": priors.lognormal(beliefs, "saturation", typical[active]),
         "peak_prior": priors.lognormal(beliefs, "peak", weeks),
         "shape_prior": priors.lognormal(beliefs, "shape"),
-        "amplitude_prior": [[np.log(AMPLITUDE * sales.std())] * 2, [SCALE_LOG_SD] * 2],
-        "length_prior": [
-            np.log([plan.trend_length, design.CYCLE_LENGTH[0]]),
-            [design.TREND_LENGTH_SD, design.CYCLE_LENGTH[1]],
-        ],
-        "noise_prior": [np.log(NOISE * sales.std()), SCALE_LOG_SD],
+        **plan.scale_priors(data),
         "E": len(tests),
         "tested": np.array([beliefs.index.get_loc(test.channel) + 1 for test in tests], dtype=int),
         "untested": np.reshape(untested, (len(tests), len(sales), lags)),
@@ -123,7 +115,7 @@ def _together(responses: np.ndarray, baseline: np.ndarray, pinned: np.ndarray) -
     q = np.linalg.qr(np.vstack([baseline, RIDGE * np.eye(baseline.shape[1])]))[0][: len(baseline)]
     own = responses - responses.mean(axis=0)
     own = np.where(pinned, 0, own - q @ (q.T @ own))
-    own /= np.linalg.norm(own, axis=0) + 1e-9
+    own /= np.linalg.norm(own, axis=0) + TINY
     group = connected_components(own.T @ own > SAME_MOVES)[1]
     return (group[:, None] == group).astype(float)
 

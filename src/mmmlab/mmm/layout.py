@@ -41,6 +41,7 @@ class Header(pydantic.BaseModel):
     holidays: dict[str, tuple[str, ...]]  # ISO dates by name, as far as a plan can reach
     yearly_peaks: tuple[tuple[int, int], ...]  # first day of the year, and days
     set_aside: tuple[str, ...]
+    shocks: tuple[tuple[str, str | None, float], ...]  # first and last dates; weeks of recovery
     # The scales
     mean_sales: float
     lowest: float
@@ -55,6 +56,8 @@ class Header(pydantic.BaseModel):
     # The priors: 90% ranges, in the order of the channels
     prior_ranges: dict[str, list[tuple[float, float] | None]]
     shared_roi_prior: list[bool]
+    same_unit: bool
+    chosen_curves: dict[str, tuple[str, ...]]
     # The sampler
     sampled: tuple[str, ...]
     counted: tuple[str, ...]
@@ -67,6 +70,7 @@ class Header(pydantic.BaseModel):
     naive_error: float | None
     coverage: tuple[int, int] | None
     control_dependent: tuple[str, ...]
+    sensitivity: dict[str, float]
 
 
 def checksum(header: str, tree: xr.DataTree) -> str:

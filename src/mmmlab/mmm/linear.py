@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, optimize, special
 
-from mmmlab import periods
+from mmmlab import gp, periods
 from mmmlab.mmm import design
 from mmmlab.mmm.data import Data
 
@@ -56,19 +56,19 @@ def _whiten_transposed(values: np.ndarray, rho: float) -> np.ndarray:
 
 
 class Regression:
-    """Box-Cox sales on a smooth baseline and on other columns, with their weights integrated out."""
+    """Box-Cox sales on a smooth baseline and other columns, whose weights are integrated out."""
 
     def __init__(self, data: Data, layout: design.Design) -> None:
         time = np.arange(len(data.sales)) / periods.per_year(data.frequency)
-        self._basis, self._waves = layout.basis, layout.waves(time)
+        self._basis, self._waves = layout.basis.stan_data(), layout.waves(time)
         self._power_range = (1 if layout.additive else 0, 1)
-        self._prior = layout.scale_priors(data)
-        # The power, then what `Design.scale_priors` lists.
+        self._prior = np.column_stack([design.ATANH_RHO, *layout.scale_priors(data).values()])
+        # The power, atanh rho, then the logs of the noise's sd, two amplitudes and two lengths.
         self._settings = np.r_[np.mean(self._power_range), self._prior[0]]
 
     def _parts(self, settings: np.ndarray, sds: np.ndarray) -> tuple[float, float, np.ndarray]:
         scales = np.exp(settings[2:])
-        waves = self._basis.variances(scales[1:3], scales[3:])
+        waves = gp.variances(self._basis, scales[1:3], scales[3:])
         return np.tanh(settings[1]), scales[0], np.r_[sds**2, waves]
 
     def tune(self, sales: np.ndarray, columns: Columns) -> float:
@@ -91,6 +91,7 @@ class Regression:
 
         mean, sd = self._prior
         bounds = [self._power_range, *zip(mean - 6 * sd, mean + 4 * sd, strict=True)]
+        bounds[-1] = mean[-1], bounds[-1][1]  # a smooth cycle, so that a sharp peak stands out
         best = optimize.minimize(loss, self._settings, bounds=bounds, tol=TOLERANCE)
         self._settings = best.x
         return -best.fun

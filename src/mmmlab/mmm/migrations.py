@@ -38,6 +38,9 @@ def _header(old: dict) -> layout.Header:
         holidays={},
         yearly_peaks=design["calendar"]["peaks"],
         set_aside=design["calendar"]["outliers"],
+        shocks=(),
+        same_unit=True,
+        chosen_curves={},
         **{name: design[name] for name in ["mean_sales", "lowest", "additive", "horizon"]},
         trend_length=design["trend_length"],
         trend_centre=basis["centre"],
@@ -59,6 +62,7 @@ def _header(old: dict) -> layout.Header:
         naive_error=verdict["naive_error"],
         coverage=None,
         control_dependent=(),
+        sensitivity={},  # so its plans keep the default limits that they had
     )
 
 

@@ -20,7 +20,9 @@ from mmmlab.stan import compiler
 
 MAX_DRAWS = 10_000
 COUNTED = ["share", "log_half_life", "log_saturation", "log_peak", "log_shape", "log_noise_sd"]
-RETRIES = [(0.9, 1), (0.97, 2), (0.995, 2)]
+# Target acceptance rates and relative lengths. Delays and S-shapes bend the posterior, so a fit
+# that has any starts at the second.
+ATTEMPTS = [(0.8, 1), (0.9, 1), (0.97, 1), (0.985, 2), (0.997, 2)]
 BATCH_CELLS = 500_000  # draws × periods × channels
 WORKING = {"cross", "squares", "media"}  # Stan's intermediate results
 
@@ -160,11 +162,12 @@ def sample(data: dict, seed: int, draws: int, start: dict | float = 0) -> stan.F
             metric="dense_e",
             step_size=0.4,
         )
-        fit = nuts(warmup=75, attempts=stan.ATTEMPTS[:1], inv_metric=covariance)
+        first, *retries = ATTEMPTS[1:] if data["D"] or data["S"] else ATTEMPTS
+        fit = nuts(warmup=75, attempts=[first], inv_metric=covariance)
         if fit.problems:  # the draws so far give a better metric than the peak did
             flat = fit.columns(fit.sampled).reshape(-1, len(covariance))
             metric = 0.9 * np.cov(flat.T) + 0.1 * covariance
-            fit = nuts(warmup=100, attempts=RETRIES, inv_metric=(metric + metric.T) / 2)
+            fit = nuts(warmup=100, attempts=retries, inv_metric=(metric + metric.T) / 2)
     return replace(fit, draws={n: x for n, x in fit.draws.items() if n not in WORKING and x.size})
 
 

@@ -1,4 +1,4 @@
-"""Before Stan starts, let the data choose the baseline's events and each channel's kind of curve."""
+"""Before Stan starts, let the data choose the baseline's events and each channel's curves."""
 
 from dataclasses import dataclass, replace
 
@@ -8,49 +8,78 @@ from scipy import stats
 from scipy.special import logsumexp
 
 from mmmlab.mmm import curves, design, events, priors
+from mmmlab.mmm.calendar import Peak
+from mmmlab.mmm.curves import Channel
 from mmmlab.mmm.data import Data
 from mmmlab.mmm.design import Design
 from mmmlab.mmm.linear import Columns, Regression
 
 ROUNDS = 3  # of events, then curves. Each finds the other again in the light of the last
-MEDIA_SD = 0.15  # of sales: leaves a channel's weight to the data while others are judged
+MEDIA_SD = 3  # times a channel's expected share: leaves its weight to the data, within reason
 MIN_SHARE = 0.02  # of sales: the least that a channel is expected to bring when its curve is chosen
 # The odds that channels come in different units are even where their typical amounts differ by this
 # factor. They go with its square, and never fall below the second number.
-UNIT_RATIO, MIN_UNIT_ODDS = 1000, 0.002
+UNIT_RATIO, MIN_UNIT_ODDS = 5000, 0.002
+MULTIPLES = np.geomspace(0.1, 20, 12)  # of the central return: what the typical one might be
 
 
-def _media(channels: list[curves.Channel], count: int) -> Columns:
-    values = np.reshape([channel.column for channel in channels], (len(channels), count)).T
-    return Columns(values, np.full(len(channels), MEDIA_SD))
+class _Look:
+    """The regression, and what has been found with it so far."""
+
+    def __init__(self, data: Data, plain: Design) -> None:
+        self._data, self._plain = data, plain
+        self._regression, self._search = Regression(data, plain), events.Search(data)
+        self._shares = priors.expected_shares(data).clip(MIN_SHARE)
+
+    def _problem(self, layout: Design, channels: list[Channel]) -> tuple[np.ndarray, Columns]:
+        data, names = self._data, [channel.name for channel in channels]
+        fixed = layout.fixed_columns(data, data.dates, data.controls)
+        values = np.column_stack([fixed, *(channel.column for channel in channels)])
+        sds = np.r_[np.sqrt(layout.fixed_variances(data)), MEDIA_SD * self._shares[names]]
+        return layout.ordinary_sales(data), Columns(values, sds)
+
+    def tune(self, layout: Design, channels: list[Channel]) -> None:
+        self._regression.tune(*self._problem(layout, channels))
+
+    def find_events(self, channels: list[Channel], suspects: tuple[Peak, ...] = ()) -> Design:
+        """Start from none, and add events, best first, while one stands out."""
+        layout, is_tuned = self._plain, True
+        while True:
+            left = self._regression.residual(*self._problem(layout, channels))
+            best = self._search.best(left, layout.calendar, suspects)
+            if best.merit > 0 and best.calendar != layout.calendar:
+                layout, is_tuned = layout.with_calendar(self._data, best.calendar), False
+            elif is_tuned:
+                return layout
+            else:  # with less noise left, more may stand out
+                self.tune(layout, channels)
+                is_tuned = True
+
+    def weigh_curves(self, layout: Design, channels: list[Channel]) -> None:
+        for channel in channels:
+            others = [other for other in channels if other is not channel]
+            left = self._regression.residual(*self._problem(layout, others))
+            channel.update(left, self._shares[channel.name])
+        curves.share_evidence(channels)
+        self.tune(layout, channels)
 
 
-def _baseline(data: Data, layout: Design) -> Columns:
-    values = layout.fixed_columns(data, data.dates, data.controls)
-    return Columns(values, np.sqrt(layout.fixed_variances(data)))
+def _search(data: Data, plain: Design, channels: list[Channel]) -> Design:
+    """Find the events, and leave in `channels` the evidence on their curves."""
+    look = _Look(data, plain)
+    # Spend often rises for a yearly peak, and an S-shape can then pass for the peak. So curves are
+    # judged with every peak in place that shows when advertising is ignored.
+    look.tune(plain, [])
+    suspects = look.find_events([]).calendar.peaks
+    look.tune(plain, channels)
+    for _ in range(ROUNDS):
+        found = look.find_events(channels)
+        peaks = tuple(dict.fromkeys([*found.calendar.peaks, *suspects]))
+        look.weigh_curves(found.with_calendar(data, replace(found.calendar, peaks=peaks)), channels)
+    return look.find_events(channels, suspects)
 
 
-def _find_events(
-    data: Data, plain: Design, search: events.Search, regression: Regression, media: Columns
-) -> Design:
-    """Add events, best first, while one stands out."""
-
-    def fit(layout: Design) -> tuple[np.ndarray, Columns]:
-        return layout.ordinary_sales(data), _baseline(data, layout) + media
-
-    layout, is_tuned = plain, False
-    while True:
-        best = search.best(regression.residual(*fit(layout)), layout.calendar)
-        if best.merit > 0 and best.calendar != layout.calendar:
-            layout, is_tuned = layout.with_calendar(data, best.calendar), False
-        elif is_tuned:
-            return layout
-        else:
-            regression.tune(*fit(layout))
-            is_tuned = True
-
-
-def _units_differ(data: Data, channels: list[curves.Channel]) -> bool:
+def _units_differ(data: Data, channels: list[Channel]) -> bool:
     """Whether like shares of sales explain the channels better than like returns do."""
     if len(channels) < 2:
         return False
@@ -58,12 +87,11 @@ def _units_differ(data: Data, channels: list[curves.Channel]) -> bool:
     typical = pd.Series(design.typical_spend(data), data.channels)[names]
     log_odds = max(2 * np.log(typical.max() / typical.min() / UNIT_RATIO), np.log(MIN_UNIT_ODDS))
     shape, scale = priors.TYPICAL_RETURN
-    multiples = stats.invgamma(shape, scale=scale).ppf([0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 0.999])
-    chances = [0.03, 0.17, 0.2, 0.2, 0.2, 0.16, 0.035, 0.005]
+    chances = stats.invgamma(shape, scale=scale).pdf(MULTIPLES) * MULTIPLES
     totals = []
     for same_unit in False, True:
         shares = priors.expected_shares(data, same_unit)[names]
-        each = [[x.log_evidence(k * shares[x.name]) for x in channels] for k in multiples]
+        each = [[x.log_evidence(k * shares[x.name]) for x in channels] for k in MULTIPLES]
         totals.append(logsumexp(np.sum(each, axis=1), b=chances))
     return bool(log_odds + totals[0] - totals[1] > 0)
 
@@ -75,10 +103,10 @@ class Choice:
     guess: pd.DataFrame  # channel × kind: the likeliest curves, at which Stan starts
 
 
-def _channel(data: Data, beliefs: pd.Series, fixed: set[str]) -> curves.Channel:
+def _channel(data: Data, beliefs: pd.Series, fixed: set[str]) -> Channel:
     ends = {kind: (beliefs[f"{kind}_low"], beliefs[f"{kind}_high"]) for kind in curves.KINDS}
     simple = {kind: pair for kind, pair in ends.items() if not np.isnan(pair[0])}
-    return curves.Channel(data, str(beliefs.name), simple, fixed)
+    return Channel(data, str(beliefs.name), simple, fixed)
 
 
 def choose(data: Data, plain: Design, overrides: dict | None) -> Choice:
@@ -86,20 +114,11 @@ def choose(data: Data, plain: Design, overrides: dict | None) -> Choice:
     beliefs, given = priors.resolve(data, overrides), priors.given(data, overrides)
     active = data.spend.columns[data.spend.any()]
     channels = [_channel(data, beliefs.loc[name], set(given[name])) for name in active]
-    shares, count = priors.expected_shares(data).clip(MIN_SHARE), len(data.sales)
-    regression, search, layout = Regression(data, plain), events.Search(data), plain
-    regression.tune(plain.ordinary_sales(data), _baseline(data, plain) + _media(channels, count))
-    for _ in range(ROUNDS):
-        layout = _find_events(data, plain, search, regression, _media(channels, count))
-        sales, baseline = layout.ordinary_sales(data), _baseline(data, layout)
-        for channel in channels:
-            others = _media([other for other in channels if other is not channel], count)
-            channel.update(regression.residual(sales, baseline + others), shares[channel.name])
-        curves.share_evidence(channels)
-        regression.tune(sales, baseline + _media(channels, count))
+    layout = _search(data, plain, channels)
 
     pooled = [channel for channel in channels if beliefs.loc[channel.name, "pooled"]]
-    beliefs = priors.resolve(data, overrides, same_unit=not _units_differ(data, pooled))
+    same_unit = not _units_differ(data, pooled)
+    beliefs = priors.resolve(data, overrides, same_unit)
     chosen = {channel.name: channel.chosen() for channel in channels if channel.chosen()}
     any_s_shape, guesses = any("s-shaped" in names for names in chosen.values()), []
     for channel in channels:
@@ -107,4 +126,5 @@ def choose(data: Data, plain: Design, overrides: dict | None) -> Choice:
         guesses.append(guess)
         for kind, ends in ranges.items():
             beliefs.loc[channel.name, [f"{kind}_low", f"{kind}_high"]] = ends
-    return Choice(replace(layout, curves=chosen), beliefs, pd.DataFrame(guesses, active))
+    layout = replace(layout, curves=chosen, same_unit=same_unit)
+    return Choice(layout, beliefs, pd.DataFrame(guesses, active))

@@ -3,16 +3,13 @@
 import numpy as np
 from scipy.special import expit
 
+from mmmlab import gp
 from mmmlab.errors import InputError
 from mmmlab.mmm import response
+from mmmlab.mmm.design import ATANH_RHO
+from mmmlab.mmm.priors import CAP_STEEPNESS, SOFT_CAP, TYPICAL_RETURN
 
-# The numbers that the Stan programs hold in their own text.
-MAX_POWER = 0.999
-TYPICAL_RETURN = (3, 2)  # inverse gamma, in units of the central return: shape and scale
-SOFT_CAP, CAP_STEEPNESS = 0.5, 4  # on the pooled channels' total share of sales
-ATANH_RHO = (0.2, 0.5)  # mean and sd
-MIN_VARIANCE = 1e-12  # of a baseline weight
-
+MAX_POWER = 0.999  # as in the Stan programs
 PROPOSALS, ROUNDS = 5_000, 100  # one round is enough unless own priors claim most of all sales
 NORMAL = ["half_life", "saturation", "peak", "shape", "amplitude", "length"]  # on the log scale
 
@@ -63,16 +60,6 @@ def _levels(data: dict, drawn: dict[str, np.ndarray]) -> np.ndarray:
     return levels.clip(np.finfo(float).eps)  # a curve that never rises keeps a finite effect
 
 
-def _weight_variances(data: dict, amplitude: np.ndarray, length: np.ndarray) -> np.ndarray:
-    """Draws × weights, as in stan/functions/kernels.stan."""
-    trend_length, cycle_length = length[:, :1], length[:, 1:]
-    spectrum = trend_length * np.exp(-0.5 * (trend_length * data["frequency"]) ** 2)
-    trend = amplitude[:, :1] ** 2 * np.sqrt(2 * np.pi) * spectrum
-    kernel = np.exp((data["cosines"] - 1) / cycle_length**2)
-    cycle = amplitude[:, 1:] ** 2 * (kernel @ data["fourier"].T)
-    return np.hstack([np.tile(data["fixed"], (len(length), 1)), trend, cycle]) + MIN_VARIANCE
-
-
 def draw(rng: np.random.Generator, data: dict, count: int) -> dict[str, np.ndarray]:
     """`count` draws (first axis) of every parameter, given `inputs.stan_data`.
 
@@ -92,6 +79,7 @@ def draw(rng: np.random.Generator, data: dict, count: int) -> dict[str, np.ndarr
 
     room = 1 - _bend(data, power) * share.sum(axis=1)
     drawn["effect"] = share / room[:, None] / _levels(data, drawn)
-    variances = _weight_variances(data, np.exp(drawn["log_amplitude"]), np.exp(drawn["log_length"]))
+    waves = gp.variances(data, np.exp(drawn["log_amplitude"]), np.exp(drawn["log_length"]))
+    variances = np.hstack([np.tile(data["fixed"], (count, 1)), waves])
     drawn["weights"] = rng.normal(0, np.sqrt(variances))
     return drawn

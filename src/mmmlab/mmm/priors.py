@@ -17,7 +17,9 @@ SATURATION = (0.6, 8.0)  # times the channel's typical spend
 TYPICAL_ROI = 2.0  # where sales are known to be money
 MEDIA_SHARE = 0.2  # of sales, where they are not
 MAX_MEDIA_SHARE = 0.5
+# As in the Stan programs' own text.
 TYPICAL_RETURN = (3, 2)  # inverse gamma, in units of the central return: shape and scale
+SOFT_CAP, CAP_STEEPNESS = 0.5, 4  # on the pooled channels' total share of sales
 Z90 = 1.6448536269514722
 
 

@@ -14,7 +14,7 @@ from mmmlab import gp, stan
 from mmmlab.errors import InputError
 from mmmlab.files import writing
 from mmmlab.mmm import forecast, layout, migrations, predictive, priors
-from mmmlab.mmm.calendar import Calendar
+from mmmlab.mmm.calendar import Calendar, Shock
 from mmmlab.mmm.checks import Verdict
 from mmmlab.mmm.data import Data
 from mmmlab.mmm.design import Design
@@ -42,6 +42,9 @@ def _header(model: Model, verdict: Verdict) -> layout.Header:
         holidays=design.calendar.holidays,
         yearly_peaks=design.calendar.peaks,
         set_aside=design.calendar.outliers,
+        shocks=design.calendar.shocks,
+        same_unit=design.same_unit,
+        chosen_curves=design.curves,
         mean_sales=design.mean_sales,
         lowest=design.lowest,
         additive=design.additive,
@@ -66,6 +69,7 @@ def _header(model: Model, verdict: Verdict) -> layout.Header:
         naive_error=verdict.naive_error,
         coverage=verdict.coverage,
         control_dependent=verdict.control_dependent,
+        sensitivity=verdict.sensitivity,
     )
 
 
@@ -165,8 +169,9 @@ def _data(header: layout.Header, tree: xr.DataTree) -> Data:
 
 def _restore(header: layout.Header, tree: xr.DataTree) -> tuple[Model, Verdict]:
     data = _data(header, tree)
+    shocks = tuple(Shock(*shock) for shock in header.shocks)
     design = Design(
-        calendar=Calendar(header.holidays, header.yearly_peaks, header.set_aside),
+        calendar=Calendar(header.holidays, header.yearly_peaks, header.set_aside, shocks),
         basis=gp.Basis(
             header.trend_centre,
             header.trend_boundary,
@@ -179,6 +184,8 @@ def _restore(header: layout.Header, tree: xr.DataTree) -> tuple[Model, Verdict]:
         mean_sales=header.mean_sales,
         lowest=header.lowest,
         additive=header.additive,
+        curves=header.chosen_curves,
+        same_unit=header.same_unit,
     )
     beliefs = pd.DataFrame(index=pd.Index(data.channels, name="channel"))
     for kind, ranges in header.prior_ranges.items():
@@ -198,6 +205,7 @@ def _restore(header: layout.Header, tree: xr.DataTree) -> tuple[Model, Verdict]:
         naive_error=header.naive_error,
         coverage=header.coverage,
         control_dependent=header.control_dependent,
+        sensitivity=header.sensitivity,
     )
     fit = replace(fit, stats=stats, min_tail_ess=header.min_tail_ess)
     return Model(data, design, beliefs, fit), verdict

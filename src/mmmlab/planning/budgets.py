@@ -18,11 +18,11 @@ def frontier(best: Plan) -> xr.DataArray:
     added: dict[float, xr.DataArray] = {}
     for budget in np.unique([best.budget, *reference * MULTIPLES]):
         try:
-            found = best if budget == best.budget else solve(problem, budget)
+            found = best if budget == best.budget else solve(problem, budget, like=best)
         except BudgetTooLarge as error:
             if error.largest <= max(added, default=0) * 1.001:
                 break
-            found = solve(problem, error.largest)
+            found = solve(problem, error.largest, like=best)
         except InputError:  # too small for the user's floors
             continue
         added[found.budget] = (unseen.sales(found.spend) - unseen.idle).sum("date")

@@ -13,6 +13,7 @@ MAX_SILENT_SHARE = 0.5
 
 
 class Doubt(enum.Enum):
+    MIXED_UNITS = enum.auto()
     LOSES_TO_NAIVE = enum.auto()
     OVERCONFIDENT = enum.auto()
     NO_CLEAR_GAIN = enum.auto()
@@ -22,6 +23,8 @@ class Doubt(enum.Enum):
 
 def about_the_plan(verdict: Verdict, gains: pd.DataFrame, best: Plan) -> Doubt | None:
     """Why the best plan should not replace the first rival in `gains`, if it should not."""
+    if not best.problem.same_unit:
+        return Doubt.MIXED_UNITS
     if verdict.loses_to_naive:
         return Doubt.LOSES_TO_NAIVE
     if verdict.overconfident:

@@ -67,7 +67,7 @@ class Market:
         """One block per channel, with its level from all draws and its shape from a few."""
         bends = self._respond(plan).curvature().isel(region=0).to_numpy()
         few = bends[:, :CURVATURE_DRAWS]
-        few = few * (bends.mean(axis=1) / np.maximum(few.sum(axis=1), 1e-300))[:, None]
+        few = few / few.sum(axis=1, keepdims=True).clip(1e-300) * bends.mean(axis=1, keepdims=True)
         weighted = self._footprints * few.reshape(len(few), -1, 1)
         return weighted.swapaxes(1, 2) @ self._footprints
 

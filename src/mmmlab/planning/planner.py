@@ -34,6 +34,7 @@ class Problem:
     unseen: Market  # other draws, to judge its plan on
     rules: list[Limit]
     support: default_limits.Support
+    same_unit: bool = True  # whether the channels' amounts are all money
 
 
 @dataclass(frozen=True)
@@ -50,21 +51,28 @@ class Plan:
 
 
 def _search(
-    objective: optimise.Objective, region: optimise.Region, is_concave: bool
+    objective: optimise.Objective,
+    region: optimise.Region,
+    is_concave: bool,
+    near: np.ndarray | None,
 ) -> optimise.Optimum:
     size = region.rows.shape[1]
     starts = [
         np.full(size, 1 / size),
         *np.random.default_rng(0).dirichlet(np.ones(size), STARTS - 1),
     ]
+    if near is not None:
+        starts = [near, starts[0]]
     if is_concave:
         return optimise.maximise(objective, region, starts[0])
     found = []
     for start in starts:
         with contextlib.suppress(NotConverged):
-            found.append(optimise.maximise(objective, region, start, max_gap=np.inf))
+            found.append(optimise.maximise(objective, region, start, is_concave=False))
     if not found:
-        raise NotConverged(f"The optimiser found no plan within the limits from {STARTS} starts.")
+        raise NotConverged(
+            f"The optimiser found no plan within the limits from {len(starts)} starts."
+        )
     return max(found, key=lambda optimum: optimum.value)
 
 
@@ -87,14 +95,18 @@ def _in_money(shares: np.ndarray, budget: float, smallest: float) -> np.ndarray:
     return np.round(np.diff(running, prepend=0), digits)
 
 
-def solve(problem: Problem, budget: float, extra: tuple[Limit, ...] = ()) -> Plan:
+def solve(
+    problem: Problem, budget: float, extra: tuple[Limit, ...] = (), like: Plan | None = None
+) -> Plan:
+    """`like` is the best plan for another budget, which saves the search most of its starts."""
     span, seen, size = problem.horizon, problem.seen, problem.seen.prices.size
     limits, loosened = feasible.reconcile([*problem.rules, *extra], problem.support, budget, size)
     money, gap, binding = np.zeros(size), 0.0, pd.Series(dtype=float)
     if budget > 0:
         objective = seen.objective(budget)
         region = replace(feasible.region(limits, size, budget), sizes=_sizes(problem, budget))
-        best = _search(objective, region, seen.is_concave)
+        near = span.flatten(like.spend) / like.budget if like and like.budget else None
+        best = _search(objective, region, seen.is_concave, near)
         money = _in_money(best.shares, budget, np.min(region.sizes))
         reached = objective.value(money / budget)[0]
         gap = max(best.value * (1 + best.gap) / reached - 1, 0) if reached > 0 else 0.0
@@ -115,7 +127,8 @@ def _problem(model: Model, verdict: Verdict, span: Horizon, limits: dict | None)
         market(model, span, seen, given.prices),
         market(model, span, unseen, given.prices),
         given.rules,
-        default_limits.support(model, span, given, verdict.silent),
+        default_limits.support(model, span, given, verdict),
+        model.design.same_unit,
     )
 
 

@@ -3,14 +3,17 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 
 from mmmlab import periods
-from mmmlab.mmm import design, forecast, response
+from mmmlab.mmm import design, forecast, response, sensitivity
+from mmmlab.mmm.checks import Verdict
 from mmmlab.mmm.model import Model
 from mmmlab.planning.horizon import Horizon
 from mmmlab.planning.limits import Limit, Limits, on_channels
 
 MARGIN = 0.2  # how far beyond the highest, or below the lowest, level in the data
+FREE = 0.1  # a channel whose prior sensitivity is lower may take any share of the budget
 MIN_ACTIVE_WEEKS = 4
 TRICKLE = 0.01  # of a channel's mean spend when on; less is a late invoice, not a campaign
 # A channel has stopped after a silence this many times its longest pause. The silence must last a
@@ -26,6 +29,7 @@ class Support:
     usual_budget: float = 0.0
     dormant: dict[str, str] = field(default_factory=dict)  # why a channel gets no new money
     kept: list[str] = field(default_factory=list)  # the channels that are held to last year's share
+    restrained: list[str] = field(default_factory=list)  # those that are held near it
     launched: list[str] = field(default_factory=list)  # dormant, but in the user's own plan
 
 
@@ -57,7 +61,22 @@ def _room(model: Model, span: Horizon, weights: np.ndarray) -> np.ndarray:
     return ((1 + MARGIN) * highest[:, None] - carried(before)).clip(0)
 
 
-def support(model: Model, span: Horizon, limits: Limits, silent: tuple[str, ...]) -> Support:
+def restraint(model: Model, verdict: Verdict) -> pd.Series:
+    """From 0 for a channel that the data inform, to 1 where only the default prior speaks."""
+    moved = pd.Series(verdict.sensitivity, dtype=float).reindex(model.data.channels, fill_value=0)
+    between = (moved - FREE) / (sensitivity.SILENT - FREE)
+    held = between.clip(0, 1) * model.priors["pooled"]
+    return held.mask(held.index.isin(verdict.silent), 1)
+
+
+def _share_limit(name: str, cells: np.ndarray, among: np.ndarray, ends: list[float]) -> Limit:
+    """`cells` get from the first to the second of `ends` as a share of the money in `among`."""
+    rows = [ends[0] * among - cells, cells - min(ends[1], 1) * among]
+    return Limit(share_label(name), np.array(rows), np.zeros(2))
+
+
+def support(model: Model, span: Horizon, limits: Limits, verdict: Verdict) -> Support:
+    held = restraint(model, verdict)
     data, count = model.data, len(model.data.channels)
     weights = model.parameters["lag_weights"].mean("draw", skipna=False).to_numpy()
     room, last_year = _room(model, span, weights), span.last_year().sum()
@@ -67,7 +86,7 @@ def support(model: Model, span: Horizon, limits: Limits, silent: tuple[str, ...]
     running = recent[[reason is None for reason in reasons]]
 
     # Where no evidence says who should get a stopped channel's money, the others divide it.
-    if set(running.index) <= set(silent):
+    if set(running.index) <= set(verdict.silent):
         last_year[last_year.index.difference(running.index)] = 0
 
     is_dormant = np.array([reason is not None for reason in reasons])
@@ -98,12 +117,15 @@ def support(model: Model, span: Horizon, limits: Limits, silent: tuple[str, ...]
         highest = (1 + MARGIN) * span.periods * windows[name].max()
         label = f"{name}: highest total in the data"
         found.caps.append(on_channels(label, span, [c], bought, highest))
-        if name in silent and last_year.any():
-            found.kept.append(name)
+        if held[name] > 0 and last_year.any():
+            (found.kept if held[name] == 1 else found.restrained).append(name)
             part = last_year[name] / last_year.sum()
-            excess = np.repeat(np.eye(count)[c] - part * ~is_launch, span.steps)
-            found.shares.append(Limit(share_label(name), np.array([excess, -excess]), np.zeros(2)))
-        else:
+            # A channel that paused in these weeks last year may still grow, by its usual share.
+            growth = max(part, recent[name] / recent.sum()) * (1 / held[name] - 1)
+            cells, among = (np.repeat(x, span.steps) for x in (np.eye(count)[c], ~is_launch))
+            ends = [held[name] * part, part + growth]
+            found.shares.append(_share_limit(name, cells, among, ends))
+        if name not in found.kept:
             # Either the usual money or the usual units will do, so no price forces a channel up.
             lowest = (1 - MARGIN) * span.periods * windows[name].min()
             label = f"{name}: lowest total in the data"

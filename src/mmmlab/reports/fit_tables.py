@@ -5,12 +5,13 @@ import pandas as pd
 import xarray as xr
 
 from mmmlab import stan
-from mmmlab.mmm import priors
+from mmmlab.mmm import priors, sensitivity
 from mmmlab.mmm.checks import Verdict
 from mmmlab.mmm.model import Model
 from mmmlab.notebook import number
 
 HEADINGS = {"mean": "return", "low": "5%", "high": "95%", "marginal_mean": "marginal return"}
+SENSITIVITY = "prior_sensitivity"
 
 
 def returns(fitted: Model, found: xr.Dataset, verdict: Verdict) -> pd.DataFrame:
@@ -23,13 +24,22 @@ def returns(fitted: Model, found: xr.Dataset, verdict: Verdict) -> pd.DataFrame:
     shown = ["mean", "low", "high"]
     table = total[shown].join(extra[shown].add_prefix("marginal_")).set_axis(channels)
     table["spend"] = fitted.data.spend.sum()
-    flags = [~fitted.active, channels.isin(verdict.entangled), channels.isin(verdict.silent)]
-    words = ["never spent", "cannot be told apart", "data say nothing"]
-    return table.assign(evidence=np.select(flags, words, "informed by data"))
+    moved = pd.Series(verdict.sensitivity, dtype=float).reindex(channels)
+    words = {
+        "never spent": ~fitted.active,
+        "cannot be told apart": channels.isin(verdict.entangled),
+        "data say nothing": channels.isin(verdict.silent),
+        "rests on your prior": moved >= sensitivity.SILENT,
+        "partly the prior's": moved >= sensitivity.INFORMED,
+    }
+    table["evidence"] = np.select(list(words.values()), list(words), "informed by data")
+    return table.assign(**{SENSITIVITY: moved})
 
 
 def answer(table: pd.DataFrame) -> pd.DataFrame:
-    return table[["spend", *HEADINGS, "evidence"]].rename(columns=HEADINGS)
+    shown = table[["spend", *HEADINGS]].rename(columns=HEADINGS)
+    moved = table[SENSITIVITY].map("{:.2f}".format, na_action="ignore").fillna("")
+    return shown.assign(**{"prior sensitivity": moved, "evidence": table["evidence"]})
 
 
 def without_controls(table: pd.DataFrame, bare: np.ndarray) -> pd.DataFrame:

@@ -13,6 +13,15 @@ from mmmlab.notebook import number
 CAUSAL = (
     "These are causal effects only if nothing left out of the model drives both spend and sales."
 )
+SENSITIVITY = (
+    "Prior sensitivity is how far a return follows its priors: at 1 it rises by as much as they "
+    "do, and at 0 the data settle it."
+)
+CURVES = {
+    "long": "carry-over that lasts for months",
+    "delayed": "an effect that peaks after a delay",
+    "s-shaped": "an S-shaped response",
+}
 PRIOR_MOVED = 1.25  # a typical return this many times the prior's, or its inverse, is worth a word
 
 
@@ -107,6 +116,11 @@ def _data_cautions(data: Data) -> list[str]:
 def cautions(fitted: Model, verdict: Verdict) -> list[str]:
     """What the fit cannot tell about particular channels and controls."""
     found = _data_cautions(fitted.data)
+    if not fitted.design.same_unit:
+        found.append(
+            "The channels seem to be in different units, so each return is per unit of its own "
+            "column. Give `prices` before you compare or plan them."
+        )
     if silent := [name for name in verdict.silent if fitted.data.spend[name].any()]:
         found.append(
             f"The data cannot single out the return of {', '.join(silent)}. What is shown rests "
@@ -128,13 +142,15 @@ def shared_prior(fitted: Model, roi: np.ndarray) -> str:
     """Why a return can leave its prior's range although the data say little about it."""
     if not (fitted.priors["pooled"] & fitted.active).any():
         return "Every channel has a prior of its own on return."
-    before, after = priors.central_roi(fitted.data), checks.typical_return(fitted, roi)
+    if not fitted.design.same_unit:
+        return "The default prior expects each channel to bring a like share of sales."
+    before, moved = priors.central_roi(fitted.data), checks.typical_return(fitted, roi)
     text = (
         "Channels with the default prior on return learn from each other, through a typical return "
-        f"that they share. Its mean was {number(before)} before the data and is {number(after)} "
-        "after."
+        f"that they share. Its mean was {number(before)} before the data and is "
+        f"{number(before * moved)} after."
     )
-    if not 1 / PRIOR_MOVED < after / before < PRIOR_MOVED:
+    if not 1 / PRIOR_MOVED < moved < PRIOR_MOVED:
         text += " That moves every such channel, even one that the data cannot single out."
     return text
 
@@ -142,6 +158,30 @@ def shared_prior(fitted: Model, roi: np.ndarray) -> str:
 def _peak_name(peak: calendar.Peak) -> str:
     ends = pd.Timestamp("2000-12-31") + pd.to_timedelta([peak[0], sum(peak) - 1], "D")
     return " to ".join(f"{day.day} {day:%B}" for day in ends.unique())
+
+
+def _shock_name(shock: calendar.Shock) -> str:
+    if shock.last is None:
+        return f"a lasting shift in sales from {shock.first}"
+    dates = (
+        f"on {shock.first}" if shock.first == shock.last else f"from {shock.first} to {shock.last}"
+    )
+    return f"a shock to sales {dates}" + (", which then fades" if shock.recovery else "")
+
+
+def chosen(fitted: Model) -> str:
+    """What the data chose, where the user's priors left it open."""
+    curves, found = fitted.design.curves, []
+    for family, words in CURVES.items():
+        if names := [name for name in curves if family in curves[name]]:
+            found.append(f"{words} for {', '.join(names)}")
+    found += map(_shock_name, fitted.design.calendar.shocks)
+    if not found:
+        return (
+            "The data asked for no delay, long carry-over or S-shape beyond the priors, and no "
+            "shock in the baseline."
+        )
+    return f"The data chose {'; '.join(found)}."
 
 
 def handling(fitted: Model) -> list[str]:

@@ -16,6 +16,7 @@ from mmmlab.reports import fit_text
 
 SMALLEST_GAP = 1e-6  # the optimiser's target; a smaller bound would differ between machines
 WHY = {
+    Doubt.MIXED_UNITS: "the channels seem to be in different units, and need `prices` in the fit",
     Doubt.LOSES_TO_NAIVE: "the model forecasts worse than a seasonal-naive forecast",
     Doubt.OVERCONFIDENT: "the model's intervals proved too narrow on held-out periods",
     Doubt.NO_CLEAR_GAIN: "the 90% interval of the plan's gain does not lie above zero",
@@ -147,6 +148,11 @@ def notes(best: Plan) -> list[str]:
         if only_those and span.last_year()[list(defaults.dormant)].to_numpy().any():
             text += " They divide the money of channels that no longer run in proportion."
         found.append(text)
+    if held := [x for x in defaults.restrained if support.share_label(x) in best.binding]:
+        found.append(
+            f"The returns of {', '.join(held)} owe something to the prior, which limits how far "
+            "each moves from last year's share of the budget."
+        )
     return found + [f"A default limit gave way to the others ({x})." for x in best.loosened]
 
 
