@@ -16,6 +16,7 @@ from mmmlab.mmm.linear import Columns, Regression
 
 ROUNDS = 3  # of events, then curves. Each finds the other again in the light of the last
 MEDIA_SD = 3  # times a channel's expected share: leaves its weight to the data, within reason
+ROUGH_WEEKS = (0.5, 2.5)  # half-lives
 MIN_SHARE = 0.02  # of sales: the least that a channel is expected to bring when its curve is chosen
 # The odds that channels come in different units are even where their typical amounts differ by this
 # factor. They go with its square, and never fall below the second number.
@@ -44,8 +45,14 @@ class _Look:
     def find_events(self, channels: list[Channel], suspects: tuple[Peak, ...] = ()) -> Design:
         """Start from none, and add events, best first, while one stands out."""
         layout, is_tuned = self._plain, True
+        # Quick and slow carry-over stand in for any error in a curve, which is no event.
+        places = [self._data.channels.index(channel.name) for channel in channels]
+        rough = np.hstack([design.rough_responses(self._data, x)[:, places] for x in ROUGH_WEEKS])
+        sds = np.tile(self._shares.iloc[places], len(ROUGH_WEEKS))
+        spare = Columns(rough / rough.mean(axis=0), sds)
         while True:
-            left = self._regression.residual(*self._problem(layout, channels))
+            sales, columns = self._problem(layout, channels)
+            left = self._regression.residual(sales, columns + spare)
             best = self._search.best(left, layout.calendar, suspects)
             if best.merit > 0 and best.calendar != layout.calendar:
                 layout, is_tuned = layout.with_calendar(self._data, best.calendar), False
