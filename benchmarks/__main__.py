@@ -5,7 +5,7 @@ from pathlib import Path
 
 import threadpoolctl
 
-from benchmarks import accuracy, growth, interfaces, page, speed
+from benchmarks import accuracy, growth, interfaces, page, recovery, speed
 from mmmlab.files import writing
 
 PARTS = {
@@ -16,6 +16,8 @@ PARTS = {
     "interfaces": interfaces.commands,
     "students": interfaces.student_cells,
     "make": interfaces.make,
+    "outside": recovery.outside,
+    "kinds": recovery.kinds,
     "returns": accuracy.returns,
     "holdout": accuracy.holdout,
     "value": accuracy.value,

@@ -38,6 +38,8 @@ def _of_kind(
         return [replace(x, curve="s-shaped", saturation=rng.uniform(0.7, 1.4)) for x in drawn], {}
     if kind == "yearly":
         return [replace(drawn[0], pattern="yearly", variation=0.15), *drawn[1:]], {}
+    if kind == "units":  # one channel in ratings, and the others in impressions
+        return [replace(x, price=0.005 if c else 500) for c, x in enumerate(drawn)], {}
     settings = {
         "lockdown": {"lockdown": rng.uniform(0.2, 0.7)},
         "shift": {"shift": rng.choice([-1, 1]) * rng.uniform(0.1, 0.3)},

@@ -3,12 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
-from mmmlab import allocate, business, carryover, cobb_douglas, measured, paths, ranks
+from mmmlab import allocate, business, carryover, cobb_douglas, jin, measured, paths, ranks
 from mmmlab.errors import InputError
 from mmmlab.mmm import design
 from mmmlab.mmm.data import load
 from mmmlab.running.sweep import sweep
+from mmmlab.stan import compiler
 from tools import sweeps
 
 RECIPE = "the post's recipe"
@@ -106,3 +108,29 @@ def test_a_gain_is_clear_only_beyond_its_error():
     gains = pd.DataFrame({"mean": [0.4, -0.4, 0.2, 0.0], "error": [0.1, 0.1, 0.1, 0.0]})
     words = [measured.direction(row) for _, row in gains.iterrows()]
     assert words == ["a clear gain", "a clear loss", "no clear change", "no clear change"]
+
+
+def test_jins_simulation_has_the_papers_shares_of_variance():
+    parts = [jin.simulate(2, seed)[1] for seed in range(100)]
+    shares = np.mean([x.var() / x.sum(axis=1).var() for x in parts], axis=0)
+    np.testing.assert_allclose(shares, jin.SHARES, atol=0.02)
+
+
+def test_jins_program_has_the_papers_density():
+    data, true = jin.simulate(2, 1)[0], jin.TRUTH
+    program, gaps = compiler.build("delayed_hill"), []
+    for stretch in 1, 1.3:
+        saturation, effect = stretch * true["saturation"], true["effect"] / stretch
+        weights = map(jin.lag_weights, true["decay"], true["delay"])
+        stock = np.array([x @ w for x, w in zip(data["spend"], weights, strict=True)]).T
+        response = jin.hill(stock, saturation.to_numpy(), true["shape"].to_numpy())
+        spread, media = response.std(axis=0, ddof=1), response @ effect
+        point = {name: true[name].to_numpy() for name in ["decay", "delay", "shape"]}
+        point |= {"saturation": saturation.to_numpy(), "swing": effect.to_numpy() * spread}
+        point |= {"level": 5.2, "price_effect": -0.5, "noise_sd": 0.05}
+        mean = 5.2 - 0.5 * data["price"] + media - media.mean()
+        expected = stats.norm.logpdf(data["sales"], mean, 0.05).sum() - np.log(spread).sum()
+        expected += stats.beta.logpdf(saturation, 2, 2).sum() + stats.norm.logpdf(effect).sum()
+        found = program.log_prob(point, data, jacobian=False, sig_figs=12)["lp__"].iloc[0]
+        gaps.append(found - expected)
+    assert gaps[0] == pytest.approx(gaps[1], abs=1e-6)

@@ -12,7 +12,12 @@ from mmmlab.running import task
 from mmmlab.running.sweep import sweep
 
 SEEDS = 200
-OTHER_SEEDS = {("trend_cycle", "published"): 12, ("calibration", "trend_cycle"): 400}
+OTHER_SEEDS = {
+    ("trend_cycle", "published"): 12,
+    ("calibration", "trend_cycle"): 400,
+    ("curves", "2 years"): 40,
+    ("curves", "60 years"): 6,
+}
 PREDECESSOR = {"effect": [0.5, 0.3], "decay": [0.9, 0.2], "noise_variance": 5}
 # For each table, named after its notebook: the settings, and their parameters.
 STUDIES: dict[str, dict[str, dict]] = {
@@ -29,6 +34,7 @@ STUDIES: dict[str, dict[str, dict]] = {
     },
     "calibration": {x: {"model": x} for x in ["adstock", "wrong_adstock", "trend_cycle", "mmm"]},
     "budget": {"post": {}},
+    "curves": {"2 years": {}, "60 years": {"years": 60}},
     "trend_cycle": {"post": {}, "published": {"published": True}},
 }
 

@@ -34,7 +34,7 @@ model = MMM(
     control_columns=controls,
     adstock=GeometricAdstock(l_max=8),
     saturation=LogisticSaturation(),
-    yearly_seasonality=2,
+    yearly_seasonality=job.get("harmonics", 2),
     time_varying_intercept=job["moving_baseline"],
 )
 model.fit(

@@ -42,6 +42,7 @@ class Channel:
     peak: float = 0.0  # weeks until the effect is largest
     curve: str = "hill"  # a key of CURVES
     saturation: float = 1.0  # the curve's unit, relative to typical carried-over spend
+    price: float = 1.0  # the table holds spend over this, such as ratings or impressions
 
 
 @dataclass(frozen=True)
@@ -121,10 +122,11 @@ def _check(channels: list[Channel]) -> None:
             raise unknown("pattern", channel.pattern, [*PATTERNS, *names])
         if channel.curve not in CURVES:
             raise unknown("curve", channel.curve, CURVES)
-        if channel.roi < 0 or min(channel.budget, channel.half_life, channel.saturation) <= 0:
+        sizes = channel.budget, channel.half_life, channel.saturation, channel.price
+        if channel.roi < 0 or min(sizes) <= 0:
             raise InputError(
                 f"Channel '{channel.name}' needs a `roi` of zero or more, and a `budget`, "
-                "`half_life` and `saturation` above zero."
+                "`half_life`, `saturation` and `price` above zero."
             )
         names.append(channel.name)
 
@@ -198,7 +200,7 @@ def simulate(
     shocks[rng.choice(weeks, outliers, replace=False)] += rng.choice([-0.3, 0.4], outliers)
     noisy = expected + shocks * (expected if multiplicative else expected.mean())
     table["sales"] = np.maximum(noisy, 0.05 * expected)
-    table[[channel.name for channel in channels]] = spend[observed]
+    table[[channel.name for channel in channels]] = spend[observed] / [x.price for x in channels]
     table["price"] = price[observed]
     table["promotion"] = promotion[observed].astype(int)
     if hidden_demand:

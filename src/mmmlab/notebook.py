@@ -205,11 +205,13 @@ class Run:
 
 def diagnose(fit: stan.Fit) -> None:
     found = fit.diagnostics
+    deep = found["max_depth_hits"]
     say(
         f"{'**Not converged**' if fit.problems else 'Converged'}: the largest R-hat is "
         f"{found['max_r_hat']:.3f}, the smallest effective sample size is "
         f"{found['min_ess_bulk']:,.0f} in the bulk and {found['min_ess_tail']:,.0f} in the tails, "
         f"and {found['divergences']} of {fit.diverging.size:,} transitions diverged."
+        + (f" {deep:,} were cut short at the largest number of steps." if deep else "")
     )
 
 

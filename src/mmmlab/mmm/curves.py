@@ -48,7 +48,7 @@ WIDENING = 1.4  # a sample's variance over the posterior's, so that it covers th
 _NORMALS = ndtri(qmc.Sobol(len(KINDS), rng=0).random(POINTS))  # evenly spread, and always the same
 
 
-def evidence(precision: np.ndarray, pull: np.ndarray, mean_share: float) -> np.ndarray:
+def evidence(precision: np.ndarray, pull: np.ndarray, mean_share: float | np.ndarray) -> np.ndarray:
     """The log Bayes factor for a column whose weight has an exponential prior, against none."""
     precision = precision.clip(1e-6 / mean_share**2)  # as good as no information, but finite
     z = (pull - 1 / mean_share) / np.sqrt(precision)
@@ -74,8 +74,10 @@ class Family:
         """The response of the curve at the sample's centre."""
         return self._curves(**{kind: np.array([x]) for kind, x in self.best.items()})[:, 0]
 
-    def log_evidence(self, mean_share: float) -> float:
-        return logsumexp(self._log_prior + evidence(*self._scores, mean_share))
+    def log_evidence(self, mean_shares: np.ndarray) -> np.ndarray:
+        """For having any effect, under a prior with each of these means."""
+        each = self._log_prior + evidence(*self._scores, mean_shares[:, None])
+        return np.logaddexp.reduce(each, axis=1)
 
     def update(self, left: Residual, mean_share: float) -> None:
         normals = _NORMALS[:, : len(self.kinds)]
@@ -150,14 +152,14 @@ class Channel:
         """Weigh every family, given what is left without this channel."""
         for family in self._families:
             family.update(left, mean_share)
-        each = [family.log_evidence(mean_share) for family in self._families]
+        each = [family.log_evidence(np.array([mean_share])) for family in self._families]
         self.log_evidences = np.reshape(each, self.prior.shape)
         self.column = self.chances.ravel() @ [family.column() for family in self._families]
 
-    def log_evidence(self, mean_share: float) -> float:
-        """For having any effect, under a prior with this mean."""
-        each = [family.log_evidence(mean_share) for family in self._families]
-        return logsumexp(each, b=self.prior.ravel())
+    def log_evidence(self, mean_shares: np.ndarray) -> np.ndarray:
+        """As a family's, over all of them."""
+        each = [family.log_evidence(mean_shares) for family in self._families]
+        return logsumexp(each, axis=0, b=self.prior.reshape(-1, 1))
 
     def chosen(self) -> tuple[str, ...]:
         """The wider families that are more likely than not."""

@@ -31,13 +31,20 @@ class _Look:
         self._data, self._plain = data, plain
         self._regression, self._search = Regression(data, plain), events.Search(data)
         self._shares = priors.expected_shares(data).clip(MIN_SHARE)
+        self._baselines: dict[tuple, tuple[np.ndarray, Columns]] = {}  # by events, for speed
 
     def _problem(self, layout: Design, channels: list[Channel]) -> tuple[np.ndarray, Columns]:
-        data, names = self._data, [channel.name for channel in channels]
-        fixed = layout.fixed_columns(data, data.dates, data.controls)
-        values = np.column_stack([fixed, *(channel.column for channel in channels)])
-        sds = np.r_[np.sqrt(layout.fixed_variances(data)), MEDIA_SD * self._shares[names]]
-        return layout.ordinary_sales(data), Columns(values, sds)
+        data, found = self._data, layout.calendar
+        key = found.peaks, found.outliers, found.shocks
+        if key not in self._baselines:
+            fixed = layout.fixed_columns(data, data.dates, data.controls)
+            baseline = Columns(fixed, np.sqrt(layout.fixed_variances(data)))
+            self._baselines[key] = layout.ordinary_sales(data), baseline
+        sales, columns = self._baselines[key]
+        for channel in channels:
+            sd = MEDIA_SD * self._shares[channel.name]
+            columns += Columns(channel.column[:, None], np.array([sd]))
+        return sales, columns
 
     def tune(self, layout: Design, channels: list[Channel]) -> None:
         self._regression.tune(*self._problem(layout, channels))
@@ -98,8 +105,8 @@ def _units_differ(data: Data, channels: list[Channel]) -> bool:
     totals = []
     for same_unit in False, True:
         shares = priors.expected_shares(data, same_unit)[names]
-        each = [[x.log_evidence(k * shares[x.name]) for x in channels] for k in MULTIPLES]
-        totals.append(logsumexp(np.sum(each, axis=1), b=chances))
+        each = [x.log_evidence(MULTIPLES * shares[x.name]) for x in channels]
+        totals.append(logsumexp(np.sum(each, axis=0), b=chances))
     return bool(log_odds + totals[0] - totals[1] > 0)
 
 

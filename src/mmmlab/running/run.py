@@ -31,8 +31,9 @@ def _progress(name: str, cells: int) -> Iterator[Callable[..., None]]:
                 bar.refresh()
 
         def on_cell(cell: NotebookNode, cell_index: int) -> None:
-            if cell.cell_type == "markdown" and (heading := re.match(r"#+ (.*)", cell.source)):
-                bar.set_postfix_str(heading[1][:40], refresh=False)
+            headings = re.findall(r"^#+ (.*)", cell.source, re.MULTILINE)
+            if cell.cell_type == "markdown" and headings:
+                bar.set_postfix_str(headings[-1][:40], refresh=False)
             bar.update(min(cell_index + 1, cells) - bar.n)
 
         threading.Thread(target=tick, daemon=True).start()
