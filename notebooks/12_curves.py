@@ -163,8 +163,8 @@ show(measured.tally(sweep).rename_axis("data sets, by how the fit ended"))
 # %%
 short, long = (biases[setting, "median"]["mean"] for setting in jin.BIAS)
 say(
-    f"With two years, {(short < 0).sum()} of our 3 medians are too low on average, against 3 in the "
-    f"paper. The mean size of the bias is {short.abs().mean():.0%} (the paper: "
+    f"With two years, {(short < 0).sum()} of our 3 medians are too low on average, against 3 in "
+    f"the paper. The mean size of the bias is {short.abs().mean():.0%} (the paper: "
     f"{jin.BIAS['2 years'].abs().mean():.0%}). With sixty years it is {long.abs().mean():.0%} "
     f"(the paper: {jin.BIAS['60 years'].abs().mean():.0%})."
 )
@@ -195,7 +195,7 @@ channels = [
 world = business.simulate(channels, seed, noise=0.02)
 history = load(world.table, "date", "sales", ["tv", "search"], ["price", "promotion"], value=1)
 simple = {
-    name: {"half_life": [0.3, 4], "saturation": [0.6 * spend.mean(), 8 * spend.mean()]}
+    name: {"half_life": [0.3, 4], "saturation": [0.4 * spend.mean(), 12 * spend.mean()]}
     for name, spend in history.spend.items()
 }
 

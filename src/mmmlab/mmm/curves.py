@@ -6,6 +6,7 @@ baseline and the other channels leave. Importance sampling finds that mean from 
 
 import itertools
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import log_ndtr, logsumexp, ndtri, softmax
@@ -28,15 +29,18 @@ SHAPES: dict[str, Ranges] = {"s-shaped": {"saturation": (0.4, 2.2), "shape": (1.
 # A business's channels tend to be alike, so each is evidence about the others. Each row is a kind
 # of business: its probability, and the chances in it of the simple family and of each wider one.
 TIMING_MIXES = [
-    (0.55, [0.94, 0.03, 0.03]),
-    (0.2, [0.6, 0.2, 0.2]),
-    (0.125, [0.1, 0.8, 0.1]),
-    (0.125, [0.1, 0.1, 0.8]),
+    (0.6, [0.92, 0.03, 0.05]),
+    (0.2, [0.7, 0.15, 0.15]),
+    (0.1, [0.1, 0.85, 0.05]),
+    (0.1, [0.1, 0.1, 0.8]),
 ]
 SHAPE_MIXES = [(0.6, [0.95, 0.05]), (0.25, [0.6, 0.4]), (0.15, [0.1, 0.9])]
-ENOUGH = 0.5  # the probability, after the data, at which a delay or an S-shape is fitted
-# Once one channel is S-shaped no plan can be proved best, so a lesser doubt is worth fitting too.
-DOUBT = 0.15
+# The probabilities, after the data, at which a channel is given a delay or an S-shape, and then the
+# lower ones that suffice once another channel has one. Among many channels and lags, noise often
+# suggests a delay, so the first has to be clear. Once there is an S-shape, no plan can be proved
+# best, so a mere doubt is worth fitting too.
+FIRST = {"peak": 0.95, "shape": 0.5}
+FURTHER = {"peak": 0.5, "shape": 0.15}
 # A weak channel's delay has several modes, between which NUTS cannot move. So a fit refines the
 # delay that is found here, under a prior with this sd of its log.
 PEAK_SD = 0.15
@@ -93,6 +97,13 @@ class Family:
             weights = softmax(log_weights)
             self._centre = weights @ points
             self._factor = np.linalg.cholesky(WIDENING * np.cov(points.T, aweights=weights))
+
+
+@dataclass(frozen=True)
+class Settled:
+    families: tuple[str, ...]  # the wider ones that are fitted, and more likely than not
+    ranges: Ranges  # the priors to fit with, for the kinds that the user left open
+    best: dict[str, float]  # the likeliest curve, with saturation relative to typical spend
 
 
 class Channel:
@@ -161,22 +172,18 @@ class Channel:
         each = [family.log_evidence(mean_shares) for family in self._families]
         return logsumexp(each, axis=0, b=self.prior.reshape(-1, 1))
 
-    def chosen(self) -> tuple[str, ...]:
-        """The wider families that are more likely than not."""
-        timings, shapes = self.chances.sum(axis=1), self.chances.sum(axis=0)
-        names = [list(TIMINGS)[timings[1:].argmax()]] if timings[0] < 1 - ENOUGH else []
-        return (*names, *(SHAPES if shapes[0] < 1 - ENOUGH else []))
+    def chance_of(self, kind: str) -> float:
+        """That the channel needs this kind of parameter, where the user left that open."""
+        needs = [kind in family.kinds and kind not in self._fixed for family in self._families]
+        return float(self.chances.ravel() @ needs)
 
-    def settle(self, any_s_shape: bool) -> tuple[Ranges, dict[str, float]]:
-        """The priors to fit with, and the likeliest curve, whose saturation is relative.
+    def settle(self, needed: dict[str, float]) -> Settled:
+        """`needed` is the chance above which a `peak`, and a `shape`, is fitted.
 
         The priors span the families by their chances, so the doubt about them stays in the fit.
         """
         kinds = set(self._families[0].kinds)
-        if "delayed" in self.chosen():
-            kinds.add("peak")
-        if any_s_shape and self.chances[:, 1:].sum() > DOUBT:
-            kinds.add("shape")
+        kinds |= {kind for kind, chance in needed.items() if self.chance_of(kind) > chance}
         chances = self.chances.ravel() * [set(x.kinds) <= kinds for x in self._families]
         chances /= chances.sum()
         best = self._families[chances.argmax()].best
@@ -195,7 +202,13 @@ class Channel:
             ranges["saturation"] *= level * self._typical
             best["saturation"] *= level
         open_kinds = {kind: tuple(x) for kind, x in ranges.items() if kind not in self._fixed}
-        return open_kinds, {"peak": 1.0, "shape": 1.0} | best
+        table = chances.reshape(self.prior.shape)
+        likely = [
+            *zip(TIMINGS, table.sum(axis=1)[1:], strict=False),
+            *zip(SHAPES, table.sum(axis=0)[1:], strict=False),
+        ]
+        names = tuple(name for name, chance in likely if chance > 0.5)
+        return Settled(names, open_kinds, {"peak": 1.0, "shape": 1.0} | best)
 
     def _spanning(self, kind: str, chances: np.ndarray) -> tuple[float, float]:
         """The mean and sd of a parameter's log over the families. A simple curve's shape is 1."""
@@ -215,3 +228,12 @@ def share_evidence(channels: list[Channel]) -> None:
     for channel, own in zip(channels, fits, strict=True):
         kinds = softmax(np.log(_MIX_CHANCES) + np.sum(fits, axis=0) - own)
         channel.prior = np.tensordot(kinds, channel.allowed(_MIXES), 1)
+
+
+def settle(channels: list[Channel]) -> dict[str, Settled]:
+    """The curves to fit, by channel."""
+    needed = {
+        kind: FURTHER[kind] if any(x.chance_of(kind) > first for x in channels) else first
+        for kind, first in FIRST.items()
+    }
+    return {channel.name: channel.settle(needed) for channel in channels}

@@ -133,12 +133,10 @@ def choose(data: Data, plain: Design, overrides: dict | None) -> Choice:
     pooled = [channel for channel in channels if beliefs.loc[channel.name, "pooled"]]
     same_unit = not _units_differ(data, pooled)
     beliefs = priors.resolve(data, overrides, same_unit)
-    chosen = {channel.name: channel.chosen() for channel in channels if channel.chosen()}
-    any_s_shape, guesses = any("s-shaped" in names for names in chosen.values()), []
-    for channel in channels:
-        ranges, guess = channel.settle(any_s_shape)
-        guesses.append(guess)
-        for kind, ends in ranges.items():
-            beliefs.loc[channel.name, [f"{kind}_low", f"{kind}_high"]] = ends
-    layout = replace(layout, curves=chosen, same_unit=same_unit)
-    return Choice(layout, beliefs, pd.DataFrame(guesses, active))
+    settled = curves.settle(channels)
+    for name, each in settled.items():
+        for kind, ends in each.ranges.items():
+            beliefs.loc[name, [f"{kind}_low", f"{kind}_high"]] = ends
+    chosen = {name: each.families for name, each in settled.items() if each.families}
+    guess = pd.DataFrame([each.best for each in settled.values()], active)
+    return Choice(replace(layout, curves=chosen, same_unit=same_unit), beliefs, guess)

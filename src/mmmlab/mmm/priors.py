@@ -13,7 +13,7 @@ from mmmlab.mmm.data import Data, per_channel
 
 KINDS = ["roi", "half_life", "saturation", "peak", "shape"]
 HALF_LIFE_WEEKS = {"day": (0.1, 3.0), "week": (0.3, 4.0), "month": (1.0, 8.0)}
-SATURATION = (0.6, 8.0)  # times the channel's typical spend
+SATURATION = (0.4, 12.0)  # times the channel's typical spend
 TYPICAL_ROI = 2.0  # where sales are known to be money
 MEDIA_SHARE = 0.2  # of sales, where they are not
 MAX_MEDIA_SHARE = 0.5
