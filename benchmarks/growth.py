@@ -75,7 +75,8 @@ def planner(_: Path | None) -> pd.DataFrame:
                 "weeks × channels": f"{weeks} × {channels}",
                 "mean seconds": round(np.mean([plan.seconds for plan in plans]), 2),
                 "slowest": round(max(plan.seconds for plan in plans), 2),
-                "largest optimality gap": f"{max(plan.gap for plan in plans):.0e}",
+                "largest optimality gap": f"{max(plan.gap or 0 for plan in plans):.0e}",
+                "S-shaped, so not proved": sum(plan.gap is None for plan in plans),
             }
         )
     return pd.DataFrame(rows)

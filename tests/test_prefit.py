@@ -16,6 +16,7 @@ from mmmlab.mmm import (
     curves,
     design,
     events,
+    family,
     forecast,
     linear,
     model,
@@ -58,7 +59,7 @@ def test_evidence_is_the_integral_over_the_weight(precision, pull):
     def integrand(weight):
         return np.exp(pull * weight - precision * weight**2 / 2) * stats.expon.pdf(weight, 0, 0.1)
 
-    found = curves.evidence(np.array(precision, float), np.array(pull), 0.1)
+    found = family.evidence(np.array(precision, float), np.array(pull), 0.1)
     assert found == pytest.approx(np.log(integrate.quad(integrand, 0, 5)[0]), abs=1e-6)
 
 
@@ -100,13 +101,13 @@ def test_running_sums_score_a_shock_as_its_column_does(left, start, end, decay):
 def test_a_familys_evidence_is_the_mean_over_its_prior(example, left):
     ranges = {"half_life": (0.3, 4.0), "saturation": (0.6, 8.0)}
     channel = curves.Channel(example, "tv", ranges, set())
-    family = curves.Family(ranges, channel._curves)
+    simple = family.Family(ranges, channel._curves)
     for _ in range(2):
-        family.update(left[3], 0.1)
-    drawn = np.exp(np.random.default_rng(0).normal(family.mean, family.sd, (20_000, 2)))
-    each = curves.evidence(*left[3].score(channel._curves(*drawn.T)), 0.1)
+        simple.update(left[3], 0.1)
+    drawn = np.exp(np.random.default_rng(0).normal(simple.mean, simple.sd, (20_000, 2)))
+    each = family.evidence(*left[3].score(channel._curves(*drawn.T)), 0.1)
     plain = special.logsumexp(each) - np.log(len(each))
-    assert family.log_evidence(np.array([0.1]))[0] == pytest.approx(plain, abs=0.25)
+    assert simple.log_evidence(np.array([0.1]))[0] == pytest.approx(plain, abs=0.25)
 
 
 def test_clean_businesses_are_left_plain():
@@ -124,14 +125,14 @@ def test_the_example_has_only_its_december_peak(fitted):
 
 
 @pytest.mark.parametrize(
-    ("change", "family"),
+    ("change", "name"),
     [({"half_life": 7}, "long"), ({"curve": "s-shaped"}, "s-shaped")],
 )
-def test_a_wider_curve_is_chosen_fitted_and_planned(change, family):
+def test_a_wider_curve_is_chosen_fitted_and_planned(change, name):
     world, data = simulated([replace(TV, roi=3, **change), RADIO])
     fitted, roi = recovered(world, data)
-    assert family in fitted.design.curves["tv"]
-    assert f"{fit_text.CURVES[family]} for tv" in fit_text.chosen(fitted)
+    assert name in fitted.design.curves["tv"]
+    assert f"{fit_text.CURVES[name]} for tv" in fit_text.chosen(fitted)
     best = planner.plan(fitted, checks.verdict(fitted, roi))
     assert best.spend.sum(axis=None) == pytest.approx(best.budget)
 

@@ -472,7 +472,7 @@ def test_the_prior_alone_has_its_closed_forms():
         (draws["typical_roi"], stats.invgamma(3, scale=2 * centre)),
         (draws["half_life"][..., 0], ranged(1, 6)),
         (draws["half_life"][..., 1], ranged(0.3, 4)),
-        (draws["saturation"][..., 2], ranged(0.6, 8)),
+        (draws["saturation"][..., 2], ranged(0.4, 12)),
         (draws["peak"][..., 0], ranged(0.5, 2)),
         (draws["shape"][..., 0], ranged(0.7, 2)),
         (draws["shape"][..., 1], ranged(1.2, 3)),

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import stats
 from scipy.special import logsumexp
 
-from mmmlab.mmm import curves, design, events, priors
+from mmmlab.mmm import curves, design, events, family, priors
 from mmmlab.mmm.calendar import Peak
 from mmmlab.mmm.curves import Channel
 from mmmlab.mmm.data import Data
@@ -118,7 +118,7 @@ class Choice:
 
 
 def _channel(data: Data, beliefs: pd.Series, fixed: set[str]) -> Channel:
-    ends = {kind: (beliefs[f"{kind}_low"], beliefs[f"{kind}_high"]) for kind in curves.KINDS}
+    ends = {kind: (beliefs[f"{kind}_low"], beliefs[f"{kind}_high"]) for kind in family.KINDS}
     simple = {kind: pair for kind, pair in ends.items() if not np.isnan(pair[0])}
     return Channel(data, str(beliefs.name), simple, fixed)
 
