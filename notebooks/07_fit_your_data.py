@@ -123,7 +123,7 @@ warn(text.warnings(history, verdict))
 if data is None:
     say("These are **simulated** data.")
 tell(f"The model was fitted to {text.source(history)}.")
-say(f"**{plain(text.brought(fitted, roi))}** {plain(text.units(history))}")
+say(f"**{plain(text.brought(fitted, roi))}** {plain(text.units(fitted))}")
 show(tables.answer(returns))
 tell(text.SENSITIVITY, text.chosen(fitted))
 say(f"**How far to trust it.** {plain(text.headline(history, verdict))}")

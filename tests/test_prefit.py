@@ -165,6 +165,22 @@ def test_a_deep_lockdown_is_not_credited_to_the_cut_budgets(tmp_path):
     assert opened.design == fitted.design and stored == verdict
 
 
+def test_a_mild_lockdown_with_no_advertising_is_not_taken_for_a_steep_curve():
+    world, data = simulated([TV, SEARCH])
+    spend, baseline, dark = world.spend.copy(), world.baseline.copy(), slice(100, 112)
+    spend[dark], baseline[dark] = 0, 0.8 * baseline[dark]
+    closed = replace(world, spend=spend, baseline=baseline)
+    change = (closed.sales(spend) - world.sales(world.spend))[world.observed]
+    paused = pd.DataFrame(spend[world.observed], data.dates, data.channels)
+    recovered(closed, replace(data, sales=data.sales + change, spend=paused))
+
+
+def test_a_late_change_is_a_caution(example, fitted, verdict):
+    found = calendar.Calendar(shocks=(calendar.Shock("2024-11-18", None, 0),))
+    late = replace(fitted, design=replace(fitted.design, calendar=found))
+    assert "assume that it stays" in " ".join(fit_text.cautions(late, verdict))
+
+
 def test_a_shift_stays_in_the_forecast():
     world, data = simulated([TV], shift=0.3, trend=0.01)
     earlier = model.fit(data.first(143), draws=500)
@@ -192,4 +208,4 @@ def test_a_channel_gets_its_credit_in_any_unit():
 
 
 def test_a_tiny_channel_in_money_is_not_taken_for_another_unit():
-    assert choose(simulated([TV, replace(SEARCH, budget=0.0001)])[1]).layout.same_unit
+    assert choose(simulated([TV, replace(SEARCH, budget=0.000002)])[1]).layout.same_unit

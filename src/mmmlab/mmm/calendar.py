@@ -1,4 +1,4 @@
-"""Regressors that follow from the date alone: weekdays, holidays, yearly peaks, odd periods."""
+"""Regressors that follow from the date alone: weekdays, holidays, peaks, shocks, odd periods."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -80,15 +80,18 @@ class Calendar:
     outliers: tuple[str, ...] = ()  # ISO dates of the periods that the fit sets aside
     shocks: tuple[Shock, ...] = ()
 
+    def shock_columns(self, data: Data, dates: pd.DatetimeIndex) -> list[np.ndarray]:
+        return [x for shock in self.shocks for x in _shock_columns(data, dates, shock)]
+
     def columns(self, data: Data, dates: pd.DatetimeIndex) -> np.ndarray:
-        """The regular columns, then one for each outlier."""
+        """The regular columns, then the shocks', then one for each outlier."""
         weekdays = range(len(WEEKDAYS)) if data.frequency == "day" else []
         return np.column_stack(
             [
                 *[dates.dayofweek == day for day in weekdays],
                 *[day_counts(data, dates, days) for days in self.holidays.values()],
                 peak_columns(data, dates, list(self.peaks)),
-                *[x for shock in self.shocks for x in _shock_columns(data, dates, shock)],
+                *self.shock_columns(data, dates),
                 *[dates == outlier for outlier in self.outliers],
             ]
         )

@@ -17,6 +17,7 @@ TREND_LENGTH_SD = 0.35
 AMPLITUDE, NOISE = 0.6, 0.3  # the priors' medians, as shares of the sd of sales
 SCALE_LOG_SD = 1.0  # of both priors: 90% lies within a factor of five of the median
 ATANH_RHO = (0.2, 0.5)  # mean and sd
+SHOCK_SD = 2.0  # of a shock's weight: on a log scale, a closure takes several units
 LOWEST = 0.75  # of the lowest ordinary sales: below it, the Box-Cox transform is a straight line
 
 
@@ -105,9 +106,10 @@ class Design:
     def fixed_variances(self, data: Data) -> np.ndarray:
         """Prior variances of the weights that come before the trend's."""
         spread, odd = self.ordinary_sales(data).std(), len(self.calendar.outliers)
-        regular = self.calendar.columns(data, data.dates).shape[1] - odd
-        controls = [spread] * data.controls.shape[1]
-        return np.array([1, 0.2 * spread, *controls, *[2 * spread] * regular, *[1] * odd]) ** 2
+        shocks = self.calendar.shock_columns(data, data.dates)
+        regular = self.calendar.columns(data, data.dates).shape[1] - len(shocks) - odd
+        sds = [1, 0.2 * spread, *[spread] * data.controls.shape[1], *[2 * spread] * regular]
+        return np.array([*sds, *[SHOCK_SD] * len(shocks), *[1] * odd]) ** 2
 
 
 def _ordinary(data: Data, found: Calendar) -> np.ndarray:

@@ -4,6 +4,7 @@ Each kind has many candidates. The best is scored by half its squared z, less th
 threshold that noise alone passes, anywhere in the file, only at the kind's rate of false alarms.
 """
 
+import itertools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,6 +29,10 @@ SHOCK_WEEKS = [1, 2, 3, 4, 6, 8, 10, 13, 16, 20, 26, 34, 43, 52]
 RECOVERY_WEEKS = [0, 2, 6]  # half-lives
 MIN_SHIFT_WEEKS = 4  # a shorter run at either end of the data is no evidence of a lasting change
 MAX_SHOCKS = 6
+# A budget cut: every channel that is on in this share of periods is under this share of its median.
+ALWAYS_ON, CUT = 0.75, 0.5
+MAX_CUTS = 2  # more are the business's ordinary rhythm
+CUT_Z = 2.0  # such a cut often has a cause that lowers sales too, so its shock needs little proof
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,19 @@ def _run_scores(left: Residual, start: np.ndarray, end: np.ndarray, decay: float
     return _z(size - (products[:, 1:] ** 2).sum(axis=1), products[:, 0])
 
 
+def budget_cuts(data: Data) -> tuple[Shock, ...]:
+    """The rare stretches in which all steady advertising was cut, as it is in a lockdown."""
+    steady = data.spend.loc[:, (data.spend > 0).mean() >= ALWAYS_ON]
+    if steady.empty:
+        return ()
+    is_cut, runs = (steady < CUT * steady.median()).all(axis=1), []
+    for cut, dates in itertools.groupby(data.dates.strftime("%Y-%m-%d"), is_cut.__getitem__):
+        run = list(dates)
+        if cut and len(run) >= max(2, periods.from_weeks(MIN_SHIFT_WEEKS, data.frequency)):
+            runs.append(Shock(run[0], run[-1], 0))
+    return tuple(runs) if len(runs) <= MAX_CUTS else ()
+
+
 class Search:
     def __init__(self, data: Data) -> None:
         self._data, self._count = data, len(data.sales)
@@ -95,15 +113,13 @@ class Search:
         outliers = tuple(sorted({*found.outliers, self._days[merit.argmax()]}))
         return Proposal(merit.max(), replace(found, outliers=outliers))
 
-    def _peak(
-        self, left: Residual, found: Calendar, suspects: tuple[calendar.Peak, ...]
-    ) -> Proposal:
+    def _peak(self, left: Residual, found: Calendar, suspects: Calendar) -> Proposal:
         start, width = np.array(self._peaks).T
         threshold = np.full(len(start), _threshold(FALSE_PEAKS, len(start) / 2))  # they overlap
         for first, days in found.peaks:
             beside = (start - first + SHOULDER_DAYS) % 365 < days + 2 * SHOULDER_DAYS
             threshold[beside & (width <= 7)] = SHOULDER_Z
-        threshold[[peak in suspects for peak in self._peaks]] = SUSPECT_Z
+        threshold[[peak in suspects.peaks for peak in self._peaks]] = SUSPECT_Z
         merit = _merit(_z(*left.score(self._windows)), threshold)
         return Proposal(
             merit.max(), replace(found, peaks=(*found.peaks, self._peaks[merit.argmax()]))
@@ -133,9 +149,13 @@ class Search:
             proposals.append(Proposal(merit[best], replace(found, shocks=(*found.shocks, shock))))
         return proposals
 
-    def best(
-        self, left: Residual, found: Calendar, suspects: tuple[calendar.Peak, ...]
-    ) -> Proposal:
+    def _cut(self, left: Residual, found: Calendar, cut: Shock) -> Proposal:
+        start, end = (np.array([self._days.index(day)]) for day in (cut.first, cut.last))
+        z = _run_scores(left, start, end + 1, 0)
+        shock = cut._replace(last=None) if cut.last == self._days[-1] else cut
+        return Proposal(_merit(z, CUT_Z)[0], replace(found, shocks=(*found.shocks, shock)))
+
+    def best(self, left: Residual, found: Calendar, suspects: Calendar) -> Proposal:
         """The calendar with the one more event that has the most merit, among kinds with room."""
         proposals = [Proposal(-np.inf, found)]
         if len(found.outliers) < calendar.max_outliers(self._data):
@@ -144,4 +164,6 @@ class Search:
             proposals.append(self._peak(left, found, suspects))
         if len(found.shocks) < MAX_SHOCKS:
             proposals += [self._shift(left, found), *self._shocks(left, found)]
+            proposals += [self._cut(left, found, cut) for cut in suspects.shocks]
+        proposals = [x for x in proposals if len(set(x.calendar.shocks)) == len(x.calendar.shocks)]
         return max(proposals, key=lambda proposal: proposal.merit)

@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 from mmmlab.mmm import curves, design, events, family, priors
-from mmmlab.mmm.calendar import Peak
+from mmmlab.mmm.calendar import Calendar
 from mmmlab.mmm.curves import Channel
 from mmmlab.mmm.data import Data
 from mmmlab.mmm.design import Design
@@ -19,9 +19,10 @@ MEDIA_SD = 3  # times a channel's expected share: leaves its weight to the data,
 ROUGH_WEEKS = (0.5, 2.5)  # half-lives
 MIN_SHARE = 0.02  # of sales: the least that a channel is expected to bring when its curve is chosen
 # The odds that channels come in different units are even where their typical amounts differ by this
-# factor. They go with its square, and never fall below the second number.
+# factor or more. Below it they go with its square, down to the second number.
 UNIT_RATIO, MIN_UNIT_ODDS = 5000, 0.002
 MULTIPLES = np.geomspace(0.1, 20, 12)  # of the central return: what the typical one might be
+NONE = Calendar()
 
 
 class _Look:
@@ -49,7 +50,7 @@ class _Look:
     def tune(self, layout: Design, channels: list[Channel]) -> None:
         self._regression.tune(*self._problem(layout, channels))
 
-    def find_events(self, channels: list[Channel], suspects: tuple[Peak, ...] = ()) -> Design:
+    def find_events(self, channels: list[Channel], suspects: Calendar = NONE) -> Design:
         """Start from none, and add events, best first, while one stands out."""
         layout, is_tuned = self._plain, True
         # Quick and slow carry-over stand in for any error in a curve, which is no event.
@@ -81,15 +82,19 @@ class _Look:
 def _search(data: Data, plain: Design, channels: list[Channel]) -> Design:
     """Find the events, and leave in `channels` the evidence on their curves."""
     look = _Look(data, plain)
-    # Spend often rises for a yearly peak, and an S-shape can then pass for the peak. So curves are
-    # judged with every peak in place that shows when advertising is ignored.
+    # Spend rises for a yearly peak and is cut in a lockdown, and a curve can bend to pass for
+    # either. So curves are judged with an event wherever one is suspected.
     look.tune(plain, [])
-    suspects = look.find_events([]).calendar.peaks
+    suspects = Calendar(peaks=look.find_events([]).calendar.peaks, shocks=events.budget_cuts(data))
     look.tune(plain, channels)
     for _ in range(ROUNDS):
-        found = look.find_events(channels)
-        peaks = tuple(dict.fromkeys([*found.calendar.peaks, *suspects]))
-        look.weigh_curves(found.with_calendar(data, replace(found.calendar, peaks=peaks)), channels)
+        found = look.find_events(channels).calendar
+        both = replace(
+            found,
+            peaks=tuple(dict.fromkeys(found.peaks + suspects.peaks)),
+            shocks=tuple(dict.fromkeys(found.shocks + suspects.shocks)),
+        )
+        look.weigh_curves(plain.with_calendar(data, both), channels)
     return look.find_events(channels, suspects)
 
 
@@ -99,7 +104,7 @@ def _units_differ(data: Data, channels: list[Channel]) -> bool:
         return False
     names = [channel.name for channel in channels]
     typical = pd.Series(design.typical_spend(data), data.channels)[names]
-    log_odds = max(2 * np.log(typical.max() / typical.min() / UNIT_RATIO), np.log(MIN_UNIT_ODDS))
+    odds = np.clip((typical.max() / typical.min() / UNIT_RATIO) ** 2, MIN_UNIT_ODDS, 1)
     shape, scale = priors.TYPICAL_RETURN
     chances = stats.invgamma(shape, scale=scale).pdf(MULTIPLES) * MULTIPLES
     totals = []
@@ -107,7 +112,7 @@ def _units_differ(data: Data, channels: list[Channel]) -> bool:
         shares = priors.expected_shares(data, same_unit)[names]
         each = [x.log_evidence(MULTIPLES * shares[x.name]) for x in channels]
         totals.append(logsumexp(np.sum(each, axis=0), b=chances))
-    return bool(log_odds + totals[0] - totals[1] > 0)
+    return bool(np.log(odds) + totals[0] - totals[1] > 0)
 
 
 @dataclass(frozen=True)

@@ -32,10 +32,12 @@ def _by_channel(
 
 
 def _return_unit(model: Model) -> str:
-    return f"{'money' if model.data.value else plot.label(model.data.sales.name)} per unit of money"
+    sold = "money" if model.data.value else plot.label(model.data.sales.name)
+    return f"{sold} per unit of {'money' if model.design.same_unit else 'its column'}"
 
 
 def returns(model: Model, table: pd.DataFrame, truth: pd.Series | None = None) -> Figure:
+    in_money = model.data.value and model.design.same_unit
     rows = table.set_axis(_labels(model))[model.active]
     colours = [plot.colour(c) for c in np.flatnonzero(model.active)]
     figure, axes = plot.panels(
@@ -48,9 +50,9 @@ def returns(model: Model, table: pd.DataFrame, truth: pd.Series | None = None) -
     plot.intervals(axes[1], marginal, colours)
     for ax, title in zip(axes, ["On all spend", "On a little more (marginal)"], strict=True):
         ax.set(title=title, xlabel=_return_unit(model), xlim=(-0.02 * ax.get_xlim()[1], None))
-        if model.data.value:
+        if in_money:
             ax.axvline(1, color=plot.MUTED, linewidth=1, zorder=0, label="break-even")
-    if model.data.value or truth is not None:
+    if in_money or truth is not None:
         figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure
 

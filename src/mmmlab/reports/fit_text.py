@@ -22,6 +22,7 @@ CURVES = {
     "delayed": "an effect that peaks after a delay",
     "s-shaped": "an S-shaped response",
 }
+RECENT_WEEKS = 13  # a change that is no older may not be what it seems
 PRIOR_MOVED = 1.25  # a typical return this many times the prior's, or its inverse, is worth a word
 
 
@@ -39,7 +40,10 @@ def brought(fitted: Model, roi: np.ndarray) -> str:
     )
 
 
-def units(data: Data) -> str:
+def units(fitted: Model) -> str:
+    data = fitted.data
+    if not fitted.design.same_unit:
+        return "Each return is for one unit of its own channel's column."
     if data.value is None:
         return (
             f"Returns are in units of '{data.sales.name}' per unit of money spent. "
@@ -113,14 +117,26 @@ def _data_cautions(data: Data) -> list[str]:
     return found
 
 
+def _recent_shocks(fitted: Model) -> list[str]:
+    since = fitted.data.dates[-1] - pd.Timedelta(weeks=RECENT_WEEKS)
+    return [
+        f"Sales changed sharply on {shock.first}, too lately to tell whether that will last. "
+        f"Forecasts and plans assume that it {'passes' if shock.last else 'stays'}. A hold-out "
+        "that includes it could not have foreseen it."
+        for shock in fitted.design.calendar.shocks
+        if pd.Timestamp(shock.first) > since
+    ]
+
+
 def cautions(fitted: Model, verdict: Verdict) -> list[str]:
     """What the fit cannot tell about particular channels and controls."""
     found = _data_cautions(fitted.data)
     if not fitted.design.same_unit:
         found.append(
-            "The channels seem to be in different units, so each return is per unit of its own "
-            "column. Give `prices` before you compare or plan them."
+            "The channels seem to be in different units. Give `prices` before you compare or plan "
+            "them. If a very small one is really in money, give it a `roi` prior."
         )
+    found += _recent_shocks(fitted)
     if silent := [name for name in verdict.silent if fitted.data.spend[name].any()]:
         found.append(
             f"The data cannot single out the return of {', '.join(silent)}. What is shown rests "
@@ -166,7 +182,7 @@ def _shock_name(shock: calendar.Shock) -> str:
     dates = (
         f"on {shock.first}" if shock.first == shock.last else f"from {shock.first} to {shock.last}"
     )
-    return f"a shock to sales {dates}" + (", which then fades" if shock.recovery else "")
+    return f"a shock to sales {dates}" + (", taken to fade" if shock.recovery else "")
 
 
 def chosen(fitted: Model) -> str:
