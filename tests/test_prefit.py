@@ -129,7 +129,7 @@ def test_the_example_has_only_its_december_peak(fitted):
     [({"half_life": 7}, "long"), ({"curve": "s-shaped"}, "s-shaped")],
 )
 def test_a_wider_curve_is_chosen_fitted_and_planned(change, name):
-    world, data = simulated([replace(TV, roi=3, **change), RADIO])
+    world, data = simulated([replace(TV, roi=3, **change), replace(RADIO, **change)])
     fitted, roi = recovered(world, data)
     assert name in fitted.design.curves["tv"]
     assert f"{fit_text.CURVES[name]} for tv" in fit_text.chosen(fitted)

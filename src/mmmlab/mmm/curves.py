@@ -147,6 +147,10 @@ class Channel:
             *zip(SHAPES, table.sum(axis=0)[1:], strict=False),
         ]
         names = tuple(name for name, chance in likely if chance > 0.5)
+        mean, sd = self._families[0].moments["half_life"]
+        outlasts = np.log(best["half_life"]) > mean + priors.Z90 * sd
+        if outlasts and len(table) > 1 and "peak" not in kinds:  # even the simple curve is long
+            names = tuple(dict.fromkeys(["long", *names]))
         return Settled(names, open_kinds, {"peak": 1.0, "shape": 1.0} | best)
 
     def _spanning(self, kind: str, chances: np.ndarray) -> tuple[float, float]:

@@ -32,6 +32,7 @@ MAX_SHOCKS = 6
 # A budget cut: every channel that is on in this share of periods is under this share of its median.
 ALWAYS_ON, CUT = 0.75, 0.5
 MAX_CUTS = 2  # more are the business's ordinary rhythm
+SLIPS = [(0, 0), (-1, 0), (1, 0), (0, -1), (0, 1)]  # in periods: its cause may start or end nearby
 CUT_Z = 2.0  # such a cut often has a cause that lowers sales too, so its shock needs little proof
 
 
@@ -73,12 +74,21 @@ def budget_cuts(data: Data) -> tuple[Shock, ...]:
     steady = data.spend.loc[:, (data.spend > 0).mean() >= ALWAYS_ON]
     if steady.empty:
         return ()
-    is_cut, runs = (steady < CUT * steady.median()).all(axis=1), []
-    for cut, dates in itertools.groupby(data.dates.strftime("%Y-%m-%d"), is_cut.__getitem__):
-        run = list(dates)
+    is_cut, runs = (steady < CUT * steady.median()).all(axis=1).to_numpy(), []
+    for cut, rows in itertools.groupby(range(len(is_cut)), is_cut.__getitem__):
+        run = list(rows)
         if cut and len(run) >= max(2, periods.from_weeks(MIN_SHIFT_WEEKS, data.frequency)):
-            runs.append(Shock(run[0], run[-1], 0))
-    return tuple(runs) if len(runs) <= MAX_CUTS else ()
+            runs.append((run[0], run[-1]))
+    if len(runs) > MAX_CUTS:
+        return ()
+    days = data.dates.strftime("%Y-%m-%d")
+    ends = [np.clip(np.add(run, slip), 0, len(days) - 1) for run in runs for slip in SLIPS]
+    return tuple(dict.fromkeys(Shock(days[first], days[last], 0) for first, last in ends))
+
+
+def _overlap(one: Shock, other: Shock) -> bool:
+    """A shift counts only at its start."""
+    return one.first <= (other.last or other.first) and other.first <= (one.last or one.first)
 
 
 class Search:
@@ -164,6 +174,8 @@ class Search:
             proposals.append(self._peak(left, found, suspects))
         if len(found.shocks) < MAX_SHOCKS:
             proposals += [self._shift(left, found), *self._shocks(left, found)]
-            proposals += [self._cut(left, found, cut) for cut in suspects.shocks]
+            for cut in suspects.shocks:
+                if not any(_overlap(cut, other) for other in found.shocks):
+                    proposals.append(self._cut(left, found, cut))
         proposals = [x for x in proposals if len(set(x.calendar.shocks)) == len(x.calendar.shocks)]
         return max(proposals, key=lambda proposal: proposal.merit)
