@@ -13,7 +13,7 @@ parameters {
   vector<lower=0, upper=L - 1>[C] delay;   // theta: weeks until the effect is largest
   vector<lower=0, upper=1>[C] saturation;  // K: the spend that gives half of the largest effect
   vector<lower=0>[C] shape;                // S: above 1 is S-shaped
-  vector<lower=0>[C] swing;                // the sd of the sales that a channel adds
+  vector<lower=0>[C] swing;                // roughly, the sd of the sales that a channel adds
   real level;                              // sales at a price of zero and average advertising
   real price_effect;                       // on sales, of one unit of price
   real<lower=0> noise_sd;                  // of sales
@@ -26,7 +26,7 @@ transformed parameters {
     for (c in 1 : C) {
       vector[T] stock = spend[c] * softmax(log(decay[c]) * square(lag - delay[c]));
       vector[T] response = inv_logit(shape[c] * (log(stock) - log(saturation[c])));
-      effect[c] = swing[c] / sd(response);
+      effect[c] = swing[c] / hypot(sd(response), 0.05);  // 0.05: a flat curve's stays finite
       misses -= effect[c] * (response - mean(response));
     }
     squares = dot_self(misses);

@@ -124,7 +124,7 @@ def test_jins_program_has_the_papers_density():
         weights = map(jin.lag_weights, true["decay"], true["delay"])
         stock = np.array([x @ w for x, w in zip(data["spend"], weights, strict=True)]).T
         response = jin.hill(stock, saturation.to_numpy(), true["shape"].to_numpy())
-        spread, media = response.std(axis=0, ddof=1), response @ effect
+        spread, media = np.hypot(response.std(axis=0, ddof=1), 0.05), response @ effect
         point = {name: true[name].to_numpy() for name in ["decay", "delay", "shape"]}
         point |= {"saturation": saturation.to_numpy(), "swing": effect.to_numpy() * spread}
         point |= {"level": 5.2, "price_effect": -0.5, "noise_sd": 0.05}
