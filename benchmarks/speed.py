@@ -23,10 +23,10 @@ def beside_peers(folder: Path | None) -> pd.DataFrame:
     for case in tqdm([cases.simulated(101), *cases.outside(folder)], "Speed"):
         ours = row([facts(model.fit(load(**case.arguments()), seed=seed).fit) for seed in SEEDS])
         rows.append({"data": case.name, "method": "mmmlab", **ours})
-        for peer in peers.PEERS:
-            theirs = row([peers.run(peer, case, seed, jobs) for seed in SEEDS])
-            lead = round(ours["ESS per second"] / max(theirs["ESS per second"], 0.1), 1)
-            rows.append({"data": case.name, "method": peer, **theirs, "our lead": lead})
+        each = {x: row([peers.run(x, case, seed, jobs) for seed in SEEDS]) for x in peers.PEERS}
+        peer = max(each, key=lambda name: each[name]["ESS per second"])
+        lead = round(ours["ESS per second"] / max(each[peer]["ESS per second"], 0.1), 1)
+        rows.append({"data": case.name, "method": peer, **each[peer], "our lead": lead})
     shutil.rmtree(jobs)  # the next run times both sides afresh
     return pd.DataFrame(rows)
 
