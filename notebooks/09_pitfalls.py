@@ -140,7 +140,9 @@ say(
 )
 
 # %% [markdown]
-# **Remedy:** report only the joint return, and from now on schedule them apart.
+# **Remedy:** report only the joint return, and from now on schedule them apart. The joint return is
+# usually the surer number, but it can come out high: the prior lets no return be negative, and
+# expects radio to sell something.
 
 # %%
 apart = returns(

@@ -113,15 +113,18 @@ say(
 
 # %% [markdown]
 # Look at how the orange pile moves furthest to the right for print. The "neutral" prior believes
-# that the less a channel spends, the better it is, since it expects every channel to add the same
-# sales. The purple prior, the analyst's, is stated on the return itself. It is still wide, from
-# near zero to five or so, but it is the same for all three. No prior is neutral, so state yours on
-# a quantity that you have opinions about.
+# that the smaller a channel's biggest week, the better the channel is, since it expects every such
+# week to add the same sales. That is also why steady search lies to the right of TV. The purple
+# prior, the analyst's, is stated on the return itself. It is still wide, from near zero to five or
+# so, but it is much the same for all three. No prior is neutral, so state yours on a quantity that
+# you have opinions about.
 #
 # ## What 156 weeks cannot teach
 #
 # Now let the data speak. Below, each grey bar is a prior's 90% range, and the coloured line is the
-# posterior's. Where the line is much shorter than the bar, the data have taught us something.
+# posterior's. Where the line is much shorter than the bar, the data have taught us something. Where
+# they teach nothing, the line can even be a little longer. The last panel's **half-saturation** is
+# the saturation that we know: the spend that gives half of the largest effect.
 
 # %%
 before = predictive.prior(fitted, 4000)[0].parameters
@@ -158,13 +161,13 @@ say(
 # higher baseline. Size is not enough: **spend has to vary**.
 #
 # The other two panels tell the same story. A channel whose effect we cannot see has no half-life
-# or saturation that we could see either, so those stay as the prior left them.
+# or saturation that we could see either, so those stay about as the prior left them.
 #
 # ## Change the prior, and see
 #
 # The direct test of an answer is to fit again with another prior. We give every channel a
-# lognormal prior whose 90% range runs from a third of a central return to three times it, and we
-# try central returns of 1, 2 and 4.
+# **lognormal** prior, which is a normal prior on the log of its return. Its 90% range runs from a
+# third of a central return to three times it, and we try central returns of 1, 2 and 4.
 
 # %%
 centres = [1, 2, 4]
@@ -187,8 +190,8 @@ run.figure(figure, "refits", "TV's line is flat, while those of search and print
 # the prior happened to be right.
 #
 # We can put a number on each line. The **prior sensitivity** is the percentage by which the answer
-# rises when the prior's scale rises by 1%. If multiplying the prior by 4 multiplies the answer by
-# 3, it is about $\log 3 / \log 4 = 0.8$. It is 0 for a flat line and 1 for a pure echo.
+# rises when the prior's central return rises by 1%. If multiplying the prior by 4 multiplies the
+# answer by 3, it is about $\log 3 / \log 4 = 0.8$. It is 0 for a flat line and 1 for a pure echo.
 #
 # ## The same number, without refitting
 #
@@ -232,7 +235,8 @@ show(pd.DataFrame(both).rename_axis("channel"), digits=2)
 #
 # ## Exercises
 #
-# **1.** Would more years rescue search? Simulate 520 weeks, and compare the sensitivities.
+# **1.** Would more years rescue search? Simulate 520 weeks, and compare the sensitivities with the
+# report's 0.3.
 
 # %% tags=["solution"]
 longer, longer_roi = fit(business.simulate(channels, seed, weeks=520).table)
@@ -258,8 +262,8 @@ say(
 # %% [markdown]
 # **3.** Another check, **power-scaling** (Kallioinen and others, 2023), makes the prior stronger or
 # weaker without moving it, by raising its density to a power. Weight the draws of `refits[2]` by
-# print's prior density, which squares that prior. How do the mean and sd of print's log return
-# change? What would this check miss? *Hint:* `np.average` takes `weights`.
+# the prior density of print's log return, which squares that prior. How do the mean and sd of
+# print's log return change? What would this check miss? *Hint:* `np.average` takes `weights`.
 
 # %% tags=["solution"]
 logs = np.log(draws["print"])

@@ -10,13 +10,14 @@
 # # Curves: delays and S-shapes
 #
 # So far, advertising has worked hardest at once, and the first unit of money has been the best.
-# Neither has to be true. Post 1 closes by saying that carry-over need not be Koyck's geometric
-# decay, and that Stan lets us write any other. We take it at its word, repeat a well-known
-# simulation from Google, and then let the data choose the curve.
+# Neither has to be true. The post behind [Ad-stock](01_adstock.ipynb) closes by saying that
+# carry-over need not be Koyck's geometric decay (the weights that halve every half-life), and that
+# Stan lets us write any other. We take it at its word, repeat a well-known simulation from Google,
+# and then let the data choose the curve.
 #
 # - **You will learn** to model a delayed effect and an S-shaped response, how much data they need,
 #   and what a wrong curve does to a return.
-# - **You need** [Ad-stock](01_adstock.ipynb), and the Hill curve from
+# - **You need** [Ad-stock](01_adstock.ipynb), and the saturation curve from
 #   [Build an MMM](10_build_an_mmm.ipynb).
 # - **It takes** about 50 minutes.
 
@@ -48,8 +49,9 @@ run = notebook.start(globals(), "curves")
 #
 # $$\alpha^{(l - \theta)^2}.$$
 #
-# This is a bell with its top at the **delay** $\theta$. With $\theta = 3$ and $\alpha = 0.8$, week
-# 3 has a weight of 1, weeks 2 and 4 have 0.8, and the week of the spend has only $0.8^9 = 0.13$.
+# This is a bell with its top at the **delay** $\theta$. The **decay** $\alpha$ lies between 0 and
+# 1, and the nearer it is to 1, the wider the bell. With $\theta = 3$ and $\alpha = 0.8$, week 3 has
+# a weight of 1, weeks 2 and 4 have 0.8, and the week of the spend has only $0.8^9 = 0.13$.
 #
 # ## Nor need the first unit be the best
 #
@@ -83,8 +85,9 @@ run.figure(
 #
 # Their business has three channels, each with a delay and a Hill curve, and a price. We know the
 # paper from secondary notes, which give every setting but how the spend was drawn. So we chose the
-# spend to match the share of the variance of sales that the paper reports for each part. The last
-# table compares those shares.
+# spend to match the share of the variance of sales that the paper reports for each part. The first
+# table gives the true settings: `saturation` is $K$, and `effect` is the largest effect. The second
+# compares the shares.
 
 # %%
 data, parts = jin.simulate(years, seed)
@@ -95,10 +98,12 @@ table = pd.DataFrame({"the paper": jin.SHARES, "ours, over 100 data sets": share
 show(table.map("{:.1%}".format).rename_axis("share of the variance"))
 
 # %% [markdown]
-# The Stan program has the paper's priors on the curves. Two lines in its loop are all that is new:
+# The Stan program has the paper's priors on the curves. Two lines in its loop hold the new curves:
 # `softmax` makes the bell of weights sum to one, and `inv_logit` of a log is another way to write
 # the Hill curve. The rest helps the sampler, and leaves the model as it is: it moves each channel's
-# `swing`, which the data see, in place of its largest `effect`, which they do not.
+# `swing`, the size of the ups and downs that it gives to sales. The data see that, and they do not
+# see its largest `effect`. The line marked "Jacobian" is the correction that keeps the prior on
+# `effect`.
 
 # %% tags=["estimates"]
 show_stan("delayed_hill")
@@ -135,19 +140,21 @@ axes[0].legend()
 run.figure(figure, "recovered", "Lag weights above response curves, with bands and the truth.")
 
 # %% [markdown]
-# The top row shows timing, which the data teach well: sales echo the ups and downs of spend some
-# weeks later. The bottom row is harder. Grey marks the carried-over spend that occurred, and it
-# never comes near zero. The data show how steep a curve is within the grey. How high it is depends
-# on how it got there from zero, which nobody saw. Lift a curve, lower the intercept, and the sales
-# are the same.
+# The bands are 50% and 90% intervals. The top row shows timing, which the data teach well if a
+# channel is strong: sales echo the ups and downs of spend some weeks later. Channel 3 is the
+# weakest, so expect its bands to be wide. The bottom row is harder. Grey marks the carried-over
+# spend that occurred, and it never reaches zero. The data show how steep a curve is within the
+# grey. How high it is depends on how it got there from zero, which nobody saw. Lift a curve, lower
+# the intercept, and the sales are the same.
 #
 # ## The bias, over many data sets
 #
 # One data set may be lucky. The paper repeated the simulation, and reported by how much the fitted
 # curve misses the truth on average, at a spend of 1. We did the same, by running this notebook with
 # many seeds. The posterior of a curve's height has a long upper tail, so its mean lies above its
-# median. Our notes do not say which the paper used, so we give both, with their Monte Carlo
-# standard errors.
+# median. Our notes do not say which the paper used, so we give both. After each ± is the standard
+# error that comes from having only so many data sets. The second table counts them. Fits that did
+# not converge stay in, since dropping hard cases would flatter the model.
 
 # %%
 sweep, biases, table = measured.runs("curves"), {}, {}
@@ -170,19 +177,20 @@ say(
 )
 
 # %% [markdown]
-# Why too low? The true curves rise steeply near zero, with $K = 0.2$, and have done most of their
+# Why too low? The true curves rise steeply near zero, with $K = 0.2$, and have done much of their
 # work before the grey range begins. The priors expect $K$ near 0.5 and $S$ near 3: a curve that
 # starts late. With two years, the prior fills in the part that nobody saw. Our spend is not the
 # paper's, so expect the pattern to agree and not the digits. And nobody has sixty years of a
-# business that stays the same, so in practice this bias is cured by varying the spend.
+# business that stays the same, so in practice the cure is to vary the spend, down to zero at times.
 #
 # ## Let the data choose
 #
 # Flexible curves cost precision, so the analyst's model does not give them to every channel. Before
 # Stan starts, a quick regression scores three kinds of timing (ordinary, long and delayed) and two
-# of response (concave and S-shaped). A family's score is its **evidence**: how well its curves
-# explain sales *on average* over its prior. A wide family holds the best curve, but also many bad
-# ones, so it wins only when the simple family cannot cope.
+# of response (S-shaped, or **concave**: ever flatter, as at $S = 1$). Each kind is a family of
+# curves. A family's score is its **evidence**: how well its curves explain sales *on average* over
+# its prior. A wide family holds the best curve, but also many bad ones, so it wins only when the
+# simple family cannot cope.
 #
 # Here is a business whose TV peaks five weeks late, and whose search has an S-shaped response. We
 # fit it twice. In the first fit, priors of our own force the simple curves on both.
@@ -230,14 +238,16 @@ say(
 # Each mistake has a direction. Koyck's weights look for TV's effect straight after the spend, and
 # so tend to miss it. A concave curve sees how steep search's response is where spend usually lies,
 # and must be steeper still below that, so it tends to give too much credit. Both fits converged: an
-# interval expresses only the doubt within its model.
+# interval expresses only the doubt within its model. The choice is not sure to be right either. It
+# can give an S-shape to a channel that has none, as TV has none here, and the chosen curves'
+# interval can still miss the truth.
 #
 # ## Summary
 #
 # - Any list of weights can be a carry-over, and in Stan it is one line.
 # - Data teach timing more easily than the height of a response curve, which depends on spend
 #   that was never tried.
-# - A delay that is left out loses credit, and an S-shape that is left out gains it.
+# - A channel tends to lose credit if its delay is left out, and to gain it if its S-shape is.
 #
 # ## Exercises
 #

@@ -42,8 +42,8 @@ run = notebook.start(globals(), "when_fits_fail")
 rng = np.random.default_rng(seed)
 
 # %% [markdown]
-# Our helper usually hides a failed attempt: it tries again with smaller steps. Here we want to see
-# the failures, so `once` makes a single attempt. Its **target acceptance** sets the step: the
+# `stan.sample` usually hides a failed attempt: it tries again with smaller steps. Here we want to
+# see the failures, so `once` makes a single attempt. Its **target acceptance** sets the step: the
 # higher it is, the smaller the steps that the sampler takes.
 
 
@@ -58,7 +58,8 @@ def once(program, data, acceptance=0.8):
 # A company has tested TV in eight regions. Each test measured a return with a standard error of 1.
 # We suppose that each region has a true return of its own, and that those lie around a `typical`
 # one with some `spread`. In truth the regions are much alike: the spread is 0.2. Read the program
-# with `repaired` at 0, which is the natural way to write it.
+# with `repaired` at 0, which is the natural way to write it. (In Stan, `a ? b : c` gives `b` if `a`
+# is 1, and `c` if it is 0.)
 
 # %%
 tests = {"N": 8, "measured": rng.normal(rng.normal(2, 0.2, 8), 1), "error": np.ones(8)}
@@ -102,9 +103,9 @@ say(
 )
 
 # %% [markdown]
-# Both panels show the same posterior, which narrows downwards like a funnel. On the left, the draws
-# stop short of the neck. That fit says little of the case in which the regions are all alike, and
-# this is the case that we simulated.
+# Both panels show the same posterior, which narrows downwards like a funnel. On the left, the
+# divergences gather where it narrows, and the draws stop short of the neck. That fit leaves out the
+# case in which the regions are almost the same, although the data allow it.
 #
 # ## A ridge
 #
@@ -123,7 +124,8 @@ diagnose(ridge)
 # The data say clearly what the channel brings at its average spend: `largest / (1 + saturation)`.
 # A largest response of 4 with a saturation of 10 gives 0.36. So does 40 with 109. Every such pair
 # fits about as well, so the posterior is a long, thin **ridge**. The sampler's steps must be
-# shorter than the ridge is wide, and it needs very many of them to walk its length.
+# shorter than the ridge is wide, and it needs very many of them to walk its length. Such a fit may
+# still converge, but slowly. A move that is "cut short" has reached the sampler's limit on steps.
 #
 # **The repair.** Sample what the data see, the response at average spend, and compute the largest
 # response from it.
@@ -151,9 +153,10 @@ costs = {
 show(pd.DataFrame(costs).T.rename_axis("sampling"), digits=0)
 
 # %% [markdown]
-# The line on the left is a cloud of 4,000 draws. On the right, the same posterior is round, and
-# the table shows how much less work that takes. But look at the horizontal axes: the saturation is
-# as vague as it was. Better coordinates make a sampler quick. They add no knowledge. The analyst's
+# The line on the left is a cloud of 4,000 draws. On the right, the same posterior is round, and the
+# table shows how much less work that takes. (**Effective draws** are the effective sample size: how
+# many independent draws ours are worth.) But look at the horizontal axes: the saturation is as
+# vague as it was. Better coordinates make a sampler quick. They add no knowledge. The analyst's
 # model uses this very repair.
 #
 # ## A bad residual plot
@@ -213,8 +216,9 @@ show(pd.DataFrame(facts).T.rename_axis("model"), digits=2)
 # More regressors always fit the past better. A fair comparison asks how well each model predicts a
 # week that it has not seen. **Leave-one-out** (LOO) does that for every week in turn, and ArviZ
 # estimates it from a single fit. Its score, `elpd`, is the sum over the weeks of the log of the
-# density that the model gave to what happened. Higher is better. We save each fit as the `fit.nc`
-# that the analyst gets, and open that with ArviZ.
+# density that the model gave to what happened. Higher is better. The estimate can fail for a week
+# that sways the fit a lot, and a **Pareto k** above 0.7 marks such a week. We save each fit as the
+# `fit.nc` that the analyst gets, and open that with ArviZ.
 
 # %%
 results = {}
@@ -241,9 +245,10 @@ say(
 )
 
 # %% [markdown]
-# Read `elpd_diff` against its own standard error, `dse`. Under about two of those, the data cannot
-# rank the models. And remember what is being ranked: forecasts. Exercise 3 shows a model that wins
-# here and gets the return wrong.
+# `elpd_diff` is a model's score less the best one's. Read it against its own standard error, `dse`,
+# and not against `se`, which is that of one score alone. If the difference is under about twice
+# `dse`, the data cannot rank the models. And remember what is being ranked: forecasts. Exercise 3
+# shows a model that predicts better still, and gets the return wrong.
 #
 # ## Summary
 #
@@ -279,15 +284,15 @@ say(
 )
 
 # %% [markdown]
-# **3.** Add site visits, which follow sales to within 0.5%, as a further control. What happens to
-# the residuals, which LOO rewards, and to TV's return?
+# **3.** Add site visits, which follow sales to within 0.5%, as a further control. LOO rewards small
+# residuals. What happens to them, and to TV's return?
 
 # %% tags=["solution"]
 table["visits"] = table["sales"] * rng.normal(1, 0.005, len(table))
 _, roi, residuals = analyse(["promotion", "price", "visits"])
 say(
     f"The residuals' sd falls to {residuals.std():.1%}, and the return to {roi.mean():.1f}. Visits "
-    "predict sales because advertising causes both. The best forecast is not the best explanation."
+    "follow sales, so they take TV's credit. The best forecast is not the best explanation."
 )
 
 # %%
