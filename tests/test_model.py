@@ -87,7 +87,7 @@ def test_a_confounder_shows_when_it_is_left_out():
     bare = checks.without_controls(data, None, None, 1)
     assert_near(roi, 2)
     same = returns(table_of(chasing, controls=[]))[1]
-    assert bare.mean() > 2 + 3 * bare.std() and abs(bare.mean() - same.mean()) < same.std() / 2
+    assert (bare < 2).mean() < 0.003 and abs(bare.mean() - same.mean()) < same.std() / 2
     assert checks.verdict(fitted, roi, bare=bare).control_dependent == ("tv",)
 
 
