@@ -126,7 +126,7 @@ for c, (name, known) in enumerate(true.iterrows()):
     weights = np.array([jin.lag_weights(*pair) for pair in pairs])
     plot.ribbon(axes[c], range(jin.LAGS), weights, plot.colour(c))
     axes[c].plot(jin.lag_weights(known["decay"], known["delay"]), label="truth", **plot.TRUTH)
-    axes[c].set(title=name, xlabel="weeks after the spend")
+    axes[c].set(title=name, xlabel="weeks after the spend", xticks=range(0, jin.LAGS, 3))
     effect, saturation, shape = (fit[kind][:, [c]] for kind in ["effect", "saturation", "shape"])
     ax = axes[3 + c]
     ax.axvspan(*np.quantile(data["spend"][c] @ weights.mean(axis=0), [0, 1]), color="#ececec")

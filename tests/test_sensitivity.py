@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from mmmlab.mmm import attribution, checks, predictive, sensitivity
-from mmmlab.planning import planner
+from mmmlab.planning import planner, support
 from mmmlab.reports import fit_tables
 
 
@@ -55,4 +55,5 @@ def test_a_channels_budget_has_no_cliff(fitted, verdict):
         best = planner.plan(fitted, graded)
         totals.append(best.spend["radio"].sum() / best.problem.horizon.last_year()["radio"].sum())
     assert totals[0] < 0.5 and totals[-1] == pytest.approx(1, abs=1e-4)
-    assert np.diff(totals).min() > -1e-3 and np.diff(totals).max() < 0.1
+    steepest = 2 * 0.05 / (sensitivity.SILENT - support.FREE)  # of a square, at its end
+    assert np.diff(totals).min() > -1e-3 and np.diff(totals).max() < steepest

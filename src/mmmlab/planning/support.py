@@ -65,7 +65,8 @@ def restraint(model: Model, verdict: Verdict) -> pd.Series:
     """From 0 for a channel that the data inform, to 1 where only the default prior speaks."""
     moved = pd.Series(verdict.sensitivity, dtype=float).reindex(model.data.channels, fill_value=0)
     between = (moved - FREE) / (sensitivity.SILENT - FREE)
-    held = between.clip(0, 1) * model.priors["pooled"]
+    # Squared, since a firm hold on channels that the data half know costs much of a plan's gain.
+    held = between.clip(0, 1) ** 2 * model.priors["pooled"]
     return held.mask(held.index.isin(verdict.silent), 1)
 
 
