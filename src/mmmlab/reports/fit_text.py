@@ -197,7 +197,11 @@ def chosen(fitted: Model) -> str:
             "The data asked for no delay, long carry-over or S-shape beyond the priors, and no "
             "shock in the baseline."
         )
-    return f"The data chose {'; '.join(found)}."
+    text = f"The data chose {'; '.join(found)}."
+    shaped = fitted.priors.index[fitted.uses("shape")]
+    if others := [name for name in shaped if "s-shaped" not in curves.get(name, ())]:
+        text += f" The fit also allows an S-shape for {', '.join(others)}."
+    return text
 
 
 def handling(fitted: Model) -> list[str]:
