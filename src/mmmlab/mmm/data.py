@@ -196,7 +196,9 @@ def load(
         spend[name] *= price
         notes.append(f"Channel '{name}' is priced at {price:g} a unit.")
     if len(priced) < len(channels):
-        notes.append("Channels that were given no price are taken to be in money.")
+        notes.append(
+            "Channels that were given no price are left as they are, and planned as money."
+        )
     dates_mark = _dates_mark(dates_mark, date, dates.are_starts)
     if frequency == "week":
         notes.append(f"Each date is taken as the {dates_mark} of its week.")
