@@ -19,7 +19,7 @@ from mmmlab.stan import compiler
 # Periods, channels, frequency and the business's seed.
 SIZES = [(52, 2, "week", 200), (156, 5, "week", 200), (156, 30, "week", 200)]
 SIZES += [(520, 10, "week", 200), (2600, 2, "week", 200), (2600, 30, "week", 200)]
-SIZES += [(1826, 20, "day", 200)]
+SIZES += [(1826, 20, "day", seed) for seed in (200, 201, 202)]
 
 
 def _sized(periods: int, channels: int, frequency: str, seed: int) -> Data:

@@ -33,6 +33,8 @@ SHAPE_MIXES = [(0.6, [0.95, 0.05]), (0.25, [0.6, 0.4]), (0.15, [0.1, 0.9])]
 # best, so a mere doubt is worth fitting too.
 FIRST = {"peak": 0.95, "shape": 0.5}
 FURTHER = {"peak": 0.5, "shape": 0.15}
+# Past this many periods × channels a wider curve costs minutes, so each has to be this clear.
+LARGE, CLEAR = 10_000, 0.95
 # A weak channel's delay has several modes, between which NUTS cannot move. So a fit refines the
 # delay that is found here, under a prior with this sd of its log.
 PEAK_SD = 0.15
@@ -173,10 +175,12 @@ def share_evidence(channels: list[Channel]) -> None:
         channel.prior = np.tensordot(kinds, channel.allowed(_MIXES), 1)
 
 
-def settle(channels: list[Channel]) -> dict[str, Settled]:
-    """The curves to fit, by channel."""
+def settle(channels: list[Channel], count: int) -> dict[str, Settled]:
+    """The curves to fit, by channel, for data of `count` periods."""
     needed = {
         kind: FURTHER[kind] if any(x.chance_of(kind) > first for x in channels) else first
         for kind, first in FIRST.items()
     }
+    if count * len(channels) > LARGE:
+        needed = dict.fromkeys(FIRST, CLEAR)
     return {channel.name: channel.settle(needed) for channel in channels}

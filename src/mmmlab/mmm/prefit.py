@@ -138,7 +138,7 @@ def choose(data: Data, plain: Design, overrides: dict | None) -> Choice:
     pooled = [channel for channel in channels if beliefs.loc[channel.name, "pooled"]]
     same_unit = not _units_differ(data, pooled)
     beliefs = priors.resolve(data, overrides, same_unit)
-    settled = curves.settle(channels)
+    settled = curves.settle(channels, len(data.sales))
     for name, each in settled.items():
         for kind, ends in each.ranges.items():
             beliefs.loc[name, [f"{kind}_low", f"{kind}_high"]] = ends
