@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mmmlab import business
+from mmmlab import business, country
 
 
 @dataclass(frozen=True)
@@ -113,6 +113,37 @@ def _simulate(
         autocorrelation=rng.uniform(0, 0.6),
         outliers=rng.choice([0, 2]),
         **settings,
+    )
+
+
+def drifting_business(seed: int) -> business.Business:
+    """A clear business whose first channel wears out to about an eighth, while its second grows."""
+    rng, drawn = np.random.default_rng([seed, 1001]), list(clear_business(seed).channels)
+    drawn[0] = replace(drawn[0], drift=1 / rng.uniform(6, 10))
+    drawn[1] = replace(drawn[1], drift=rng.uniform(2, 6))
+    return _simulate(seed, 156, drawn, "plain", rng, noise=(0.015, 0.035))
+
+
+def random_country(
+    seed: int, regions: int = 20, channels: int = 5, weeks: int = 156
+) -> country.Country:
+    """Its first channel chases national demand, and its second is bought for the whole country."""
+    rng = np.random.default_rng([seed, 1002])
+    drawn = list(random_business(seed, channels + 1, weeks).channels[:-1])
+    drawn[0] = replace(drawn[0], pattern="demand", variation=0.1, half_life=0.5, peak=0)
+    drawn[1] = replace(drawn[1], pattern="flighted")
+    return country.simulate(
+        drawn,
+        seed,
+        regions,
+        weeks,
+        national=(drawn[1].name,),
+        local_spend=rng.uniform(0.2, 0.5),
+        effect_spread=rng.uniform(0.1, 0.4),
+        noise=rng.uniform(0.02, 0.05),
+        multiplicative=bool(seed % 2),
+        hidden_demand=rng.uniform(0.03, 0.08),
+        december=rng.choice([0, 0.3]),
     )
 
 

@@ -12,7 +12,8 @@ from benchmarks import cases
 from benchmarks.memory import peak_megabytes
 from benchmarks.timing import facts, row
 from mmmlab.mmm import attribution, checks, design, inputs, model, priors
-from mmmlab.mmm.data import Data, load
+from mmmlab.mmm.data import load
+from mmmlab.mmm.history import Data
 from mmmlab.planning import planner as planning
 from mmmlab.stan import compiler
 

@@ -36,7 +36,7 @@ weeks: int | None = None  # calendar weeks; None: the file's future rows, or els
 #           "committed": {"2025-03-03": 5e4},
 #           "price": {"2025-03-01..2025-03-31": 1.2},  # relative to the prices in the data
 #           "extrapolate": True},  # may leave the range of the data
-#    "all": {"weekly_max": 2e5}}
+#    "all": {"weekly_max": 2e5, "regions": {"North": {"min": "90%"}}}}
 limits: dict | None = None
 margin: float | None = None  # profit as a share of sales in money; needed for advice on the budget
 seed: int = 1  # of the example's fit; planning itself is not random
@@ -56,7 +56,7 @@ from mmmlab.reports import plan_figures as figures
 from mmmlab.reports import plan_tables as tables
 from mmmlab.reports import plan_text as text
 
-run = notebook.start(globals(), "plan_your_budget")
+run = notebook.start(globals(), "plan_your_budget", report=True)
 
 # %%
 if margin is not None and not 0 < margin <= 1:
@@ -76,7 +76,7 @@ best = planner.plan(fitted, verdict, budget, start, weeks, limits)
 rivals = planner.rivals(best)
 gains, outcome = planner.gains(best, rivals), planner.outcome(best)
 doubt = evidence.about_the_plan(verdict, gains, best)
-run.save("plan", best.spend.stack().to_frame("spend"))
+run.save("plan", tables.rows(best))
 run.save("estimates", tables.estimates(gains))
 run.record(plan_seconds=best.seconds, optimality_gap=best.gap, budget=best.budget, **outcome)
 run.record(advice="keep" if doubt else "change")
@@ -105,6 +105,8 @@ bullets([*fit_text.cautions(fitted, verdict), *text.notes(best), *text.breaches(
 # %%
 for months in tables.by_month(best):
     show(months)
+if history.regions:
+    show(tables.by_region(best))
 for name, figure in figures.calendars(best):
     run.figure(figure, name, "A grid of the spend on each channel in each period.")
 tell(text.proof(best, outcome["added_sales"]))

@@ -16,7 +16,8 @@ from mmmlab import business, gp, periods, stan
 from mmmlab.business import Channel
 from mmmlab.errors import InputError
 from mmmlab.mmm import attribution, design, inputs, lift, model, plain, prior_draws, priors
-from mmmlab.mmm.data import Data, load
+from mmmlab.mmm.data import load
+from mmmlab.mmm.history import Data
 from mmmlab.stan import compiler
 
 CHANNELS = [

@@ -43,6 +43,7 @@ class Channel:
     curve: str = "hill"  # a key of CURVES
     saturation: float = 1.0  # the curve's unit, relative to typical carried-over spend
     price: float = 1.0  # the table holds spend over this, such as ratings or impressions
+    drift: float = 1.0  # its effect in the last observed week, over that in the first
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,12 @@ class Business:
         lift = np.zeros(len(spend))
         for c, channel in enumerate(self.channels):
             carried = _carry(spend[:, c], channel) / self.units[c]
-            lift += self.effects[c] * CURVES[channel.curve](np.maximum(carried, 0))
+            time = (np.arange(len(spend)) - RUN_IN) / len(self.table)
+            lift += (
+                self.effects[c]
+                * channel.drift**time
+                * CURVES[channel.curve](np.maximum(carried, 0))
+            )
         if self.multiplicative:
             return self.baseline * np.exp(lift)
         return self.baseline + self.baseline[self.observed].mean() * lift
@@ -93,7 +99,7 @@ def _carry(spend: np.ndarray, channel: Channel) -> np.ndarray:
     return np.convolve(spend, weights / weights.sum())[: len(spend)]
 
 
-def _wander(rng: np.random.Generator, n: int, memory: float) -> np.ndarray:
+def wander(rng: np.random.Generator, n: int, memory: float) -> np.ndarray:
     """An AR(1) series with unit variance."""
     return lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=n))
 
@@ -122,11 +128,11 @@ def _check(channels: list[Channel]) -> None:
             raise unknown("pattern", channel.pattern, [*PATTERNS, *names])
         if channel.curve not in CURVES:
             raise unknown("curve", channel.curve, CURVES)
-        sizes = channel.budget, channel.half_life, channel.saturation, channel.price
+        sizes = channel.budget, channel.half_life, channel.saturation, channel.price, channel.drift
         if channel.roi < 0 or min(sizes) <= 0:
             raise InputError(
                 f"Channel '{channel.name}' needs a `roi` of zero or more, and a `budget`, "
-                "`half_life`, `saturation` and `price` above zero."
+                "`half_life`, `saturation`, `price` and `drift` above zero."
             )
         names.append(channel.name)
 
@@ -162,7 +168,7 @@ def simulate(
     christmas = (dates.month == 12) & (dates.day >= 8) & (dates.day < 22)
     drift = gaussian_filter1d(rng.normal(size=n).cumsum(), 8)
     drift = (drift - drift[observed].mean()) / drift[observed].std()
-    price, demand = 20 * np.exp(0.04 * _wander(rng, n, 0.8)), _wander(rng, n, 0.5)
+    price, demand = 20 * np.exp(0.04 * wander(rng, n, 0.8)), wander(rng, n, 0.5)
     promotion = rng.random(n) < 0.08
     drivers = season * cycle + december * christmas + trend * drift + hidden_demand * demand
     drivers += 0.08 * promotion - 0.8 * np.log(price / 20)
@@ -180,7 +186,7 @@ def simulate(
     }
     for channel in channels:
         level = _flights(rng, n) if channel.pattern == "flighted" else patterns[channel.pattern]
-        level = level * np.exp(channel.variation * _wander(rng, n, 0.4))
+        level = level * np.exp(channel.variation * wander(rng, n, 0.4))
         if lockdown:
             level = level * (1 - LOCKDOWN_CUT * (closed > 0.5))
         patterns[channel.name] = level * 1e6 * channel.budget / level[observed].mean()
@@ -196,7 +202,7 @@ def simulate(
         effects *= [each.roi for each in channels] / np.maximum(business.roi().to_numpy(), 1e-12)
 
     expected = business.sales(spend)[observed]
-    shocks = noise * _wander(rng, weeks, autocorrelation)
+    shocks = noise * wander(rng, weeks, autocorrelation)
     shocks[rng.choice(weeks, outliers, replace=False)] += rng.choice([-0.3, 0.4], outliers)
     noisy = expected + shocks * (expected if multiplicative else expected.mean())
     table["sales"] = np.maximum(noisy, 0.05 * expected)

@@ -13,7 +13,7 @@ from scipy.signal import lfilter
 
 from mmmlab import carryover, cobb_douglas, demands, gp, paths, periods, stan
 from mmmlab.mmm import data as tables
-from mmmlab.mmm import design, inputs, model, prior_draws, priors, response
+from mmmlab.mmm import design, inputs, model, prior_draws, priors, response, sampler
 from mmmlab.mmm.calendar import Calendar
 from mmmlab.ranks import RANKS
 
@@ -126,7 +126,7 @@ def mmm(seed: int, weeks: int = 104) -> Trial:
         noise = np.exp(truth["log_noise_sd"]) * _lingering(rng, weeks, truth["rho"])
         powered = 1 + truth["power"] * (centre + noise)
     log_sales = np.log(powered) / truth["power"]
-    fit = model.sample(fixed | {"log_sales": log_sales}, seed, draws=500)
+    fit = sampler.sample(fixed | {"log_sales": log_sales[:, None]}, seed, draws=500)
 
     x = _with_truth(fit, truth)
     power, rho, sd = x["power"][:, None], x["rho"][:, None], np.exp(x["log_noise_sd"])[:, None]

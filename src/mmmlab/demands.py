@@ -9,7 +9,7 @@ import pandas as pd
 
 from mmmlab import paths, periods
 from mmmlab.errors import InputError
-from mmmlab.files import numbers, table
+from mmmlab.files import dates, numbers, table
 
 MIN_PERIODS = 20
 _TRENDS_PEAK = 100  # Google Trends scales every export to this
@@ -51,15 +51,15 @@ class Demand:
 
 def synthetic(weeks: int = 261, end: str = "2023-09-24") -> Demand:
     """The shape that the post describes: falling, a New Year dip, a March-April peak."""
-    dates = pd.date_range(end=end, periods=weeks, freq="7D")
-    day = dates.dayofyear.to_numpy()
+    index = pd.date_range(end=end, periods=weeks, freq="7D")
+    day = index.dayofyear.to_numpy()
 
     def bump(centre: int, width: int) -> np.ndarray:
         return np.exp(-0.5 * (((day - centre + 182) % 365 - 182) / width) ** 2)
 
     level = np.linspace(80, 50, weeks) + 18 * bump(90, 25) - 16 * bump(0, 10)
     wobble = np.random.default_rng(0).normal(0, 2, weeks)
-    return Demand("synthetic demand", pd.Series(np.round(level + wobble), dates))
+    return Demand("synthetic demand", pd.Series(np.round(level + wobble), index))
 
 
 def gasoline() -> Demand:
@@ -87,7 +87,9 @@ def read(
     """A Google Trends export, or any table of dates and values."""
     raw = table.read(source, decimal, sheet, encoding)
     date = raw.date_column()
-    rows, dates, frequency = raw.by_date(date, date_format)
+    rows, when = raw.dated(date, date_format)
+    dates.refuse_repeats(when.values, "Give one row for each period.")
+    frequency = dates.frequency(when.values)
     rows = replace(rows, cells=rows.cells.apply(_below_one).astype(object))
     series = [name for name in rows.names if name != date and rows.kind(name) == "number"]
     keywords = [re.sub(r"\s*[:：]\s*[(（].*[)）]$", "", name) for name in series]
@@ -103,4 +105,4 @@ def read(
     values = rows.filled_numbers(series[keywords.index(chosen)], len(rows.cells))
     if len(values) < MIN_PERIODS or values.nunique() == 1:
         raise InputError(f"'{chosen}' needs at least {MIN_PERIODS} periods that are not all equal.")
-    return Demand(chosen, pd.Series(values.to_numpy(), pd.DatetimeIndex(dates.values)), frequency)
+    return Demand(chosen, pd.Series(values.to_numpy(), pd.DatetimeIndex(when.values)), frequency)

@@ -4,7 +4,13 @@ import difflib
 from collections.abc import Iterable
 
 
-class InputError(ValueError):
+class Plain(Exception):
+    def _render_traceback_(self) -> list[str]:
+        """What Jupyter shows in place of a traceback."""
+        return [str(self)]
+
+
+class InputError(Plain, ValueError):
     """A file, a parameter or the installation needs the user's attention."""
 
 
@@ -16,7 +22,7 @@ class BudgetTooLarge(InputError):
         self.largest = largest
 
 
-class NotConverged(RuntimeError):
+class NotConverged(Plain, RuntimeError):
     """A sampler or an optimiser did not converge, so there is no answer to give."""
 
 

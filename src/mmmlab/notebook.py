@@ -15,14 +15,17 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 import threadpoolctl
+from IPython import get_ipython
 from IPython.display import HTML, DisplayHandle, Image, Markdown, display
 from matplotlib import pyplot as plt
 from matplotlib.figure import Figure
 
-from mmmlab import plot, stan
+from mmmlab import paths, plot, stan
 from mmmlab.errors import NotConverged
-from mmmlab.files import output, parameters, writing
+from mmmlab.files import output, parameters, transcript, writing
 from mmmlab.stan import compiler
+
+INJECTED = "# Parameters\n"  # how the cell that papermill adds begins
 
 
 def plain(text: object) -> str:
@@ -105,6 +108,10 @@ def _png(figure: Figure) -> bytes:
     return png.getvalue()
 
 
+class Stopped(Exception):
+    """Ends "Run All" in JupyterLab, with no error shown."""
+
+
 @dataclass(frozen=True)
 class Run:
     """One execution of a notebook. With no `out`, nothing is written."""
@@ -113,6 +120,8 @@ class Run:
     destination: output.Output | None  # takes them from there, unless `mmmlab run` does
     held: bool  # whether files wait for `finish`
     top: DisplayHandle | None  # a place near the top of the notebook, kept for bad news
+    by_hand: bool = False  # whether someone is running it cell by cell
+    report: Path | None = None  # its source, if it writes its own report
     results: dict[str, Any] = field(default_factory=dict)
     from_the_fit: set[Path] = field(default_factory=set)  # the files written since `conclude`
 
@@ -132,6 +141,10 @@ class Run:
 
     def finish(self) -> None:
         """Put the run's files in the output folder, in place of an earlier run's."""
+        if self.out and self.report and self._has_answer:
+            html = transcript.report(self.report, self.report.stem[3:].replace("_", " "))
+            writing.write_text(self.out / output.REPORT, html)
+            self.from_the_fit.add(self.out / output.REPORT)
         if self.destination:
             bullets(self.destination.publish(self._has_answer)[1])
 
@@ -199,6 +212,9 @@ class Run:
         """End the notebook early, and not as a failure."""
         self.record(message=message)
         self.finish()
+        if self.by_hand and (shell := get_ipython()):
+            shell.set_custom_exc((Stopped,), lambda *_, **__: None)
+            raise Stopped(message)
         warnings.filterwarnings("ignore", "To exit: use")
         raise SystemExit(0)
 
@@ -223,25 +239,35 @@ def _given(namespace: dict[str, Any]) -> dict[str, Any]:
     hints = parameters.annotations(cells, namespace)
     names = list(hints)
     for cell in cells:
-        if cell.startswith("# Parameters\n"):  # papermill's, which may hold a misspelt name
+        if cell.startswith(INJECTED):  # it may hold a misspelt name
             lines = [x for x in parameters.statements(cell) if isinstance(x, ast.Assign)]
             names += [ast.unparse(line.targets[0]) for line in lines]
     return parameters.check({name: namespace[name] for name in names}, hints)
 
 
-def start(namespace: dict[str, Any], name: str | None = None) -> Run:
+def start(
+    namespace: dict[str, Any], name: str | None = None, report: bool = False, out: str | None = None
+) -> Run:
     """Begin a run. Values that papermill passed as text take their declared types in place.
 
     A notebook that gives its `name` ends with `run.finish()`, and its files reach `out` only then.
-    Without one, each file goes there as it is written.
+    Without one, each file goes there as it is written. With `report`, they include its page.
+    `out` is the folder for someone who runs it by hand, and has named none.
     """
     namespace.update(_given(namespace))
     plot.use_style()
     threadpoolctl.threadpool_limits(1)  # the same sums in the same order on any number of cores
-    out, destination = None, None
     if os.environ.get("MMMLAB_OUT"):
-        out = Path(os.environ["MMMLAB_OUT"])
-    elif namespace.get("out"):
-        destination = output.Output(Path(namespace["out"]), name or "a notebook of your own")
-        out = destination.staging
-    return Run(out, destination, name is not None, display(HTML(""), display_id=True))
+        return Run(Path(os.environ["MMMLAB_OUT"]), None, name is not None, _place())
+    is_milled = any(cell.startswith(INJECTED) for cell in namespace.get("In", []))
+    by_hand = "In" in namespace and not is_milled
+    folder = namespace.get("out") or (out if by_hand else None)
+    if not folder:
+        return Run(None, None, name is not None, _place(), by_hand)
+    destination = output.Output(Path(folder), name or "a notebook of your own")
+    source = next(paths.NOTEBOOKS.glob(f"*_{name}.py")) if report and transcript.begin() else None
+    return Run(destination.staging, destination, name is not None, _place(), by_hand, source)
+
+
+def _place() -> DisplayHandle | None:
+    return display(HTML(""), display_id=True)

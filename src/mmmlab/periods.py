@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 DAYS = {"day": 1.0, "week": 7.0, "month": 365.25 / 12}
+YEAR = {"day": 364, "week": 52, "month": 12}  # periods back to the same one a year ago
 
 
 def per_year(frequency: str) -> float:

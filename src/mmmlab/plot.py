@@ -77,11 +77,11 @@ def space_dates(figure: Figure) -> None:
             ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
 
 
-def short(value: float) -> str:
+def short(value: float, digits: int = 3) -> str:
     """An amount as 50k or 1.25M."""
     scales = [(1e9, "bn"), (1e6, "M"), (1e3, "k")]
     size, suffix = next((scale for scale in scales if abs(value) >= 0.9995 * scale[0]), (1, ""))
-    return f"{value / size:.3g}{suffix}"
+    return f"{value / size:.{digits}g}{suffix}"
 
 
 def amounts(axis: Any) -> None:

@@ -6,14 +6,13 @@ matrix lag_weights(data vector lag, vector half_life, vector delay) {
   return diag_post_multiply(w, inv(ones_row_vector(rows(lag)) * w));
 }
 
-// Diminishing returns: 0 at no spend, one half at stock = 1, and never above 1.
-// A shape above 1 makes the curve S-shaped.
-vector hill(vector stock, int s_shaped, real shape) {
+// Carried-over spend raised to the s-th shape, which makes a Hill curve S-shaped. 0 means none.
+vector steepened(vector stock, vector log_shape, int s) {
   vector[rows(stock)] x = stock;
-  if (s_shaped) {
-    x = exp(0.5 * shape * log(square(stock) + 1e-12));
+  if (s) {
+    x = exp(0.5 * exp(sum(log_shape[s : s])) * log(square(x) + 1e-12));
   }
-  return 1 - inv(1 + x);
+  return x;
 }
 
 // Each channel's value, given its group's average (weighted by `split`) in the first channel's
@@ -23,19 +22,23 @@ vector around_average(vector raw, vector split, data matrix together, data vecto
   return difference + together * (first .* raw - split .* difference);
 }
 
-// The inverse covariance of AR(1) noise with unit innovations, times r.
-vector ar_precision_times(vector r, real rho) {
-  int T = rows(r);
-  vector[T] product = (1 + square(rho)) * r;
-  product[2 : T] -= rho * r[1 : T - 1];
-  product[1 : T - 1] -= rho * r[2 : T];
-  product[1 : 1] -= square(rho) * r[1 : 1];
-  product[T : T] -= square(rho) * r[T : T];
-  return product;
+// Period × pattern: spend, which starts with its earlier periods, under each pattern of lags.
+matrix convolved(data vector spend, data matrix patterns) {
+  int L = cols(patterns), T = rows(spend) - L + 1;
+  matrix[T, L] history;
+  for (l in 1 : L) {
+    history[ : , l] = segment(spend, L - l + 1, T);
+  }
+  return history * patterns';
 }
 
-// B' Q B for the same noise: a quadratic in rho of three fixed matrices.
-matrix ar_gram(data matrix gram0, data matrix gram1, data matrix gram2, real rho) {
-  matrix[rows(gram0), rows(gram0)] rhos = rep_matrix(rho, rows(gram0), rows(gram0));
-  return gram0 + rhos .* (rhos .* gram2 - gram1);
+// The log density of columns of normal values around zero, each with its own sd.
+real scattered(matrix values, vector log_sd) {
+  return -0.5 * sum(square(values) * exp(-2 * log_sd)) - rows(values) * sum(log_sd);
+}
+
+// About the posterior sd of each such value: the prior's, or the data's where that is smaller.
+// Sampling in these units avoids the funnel, however much the data say.
+matrix strides(vector log_sd, data matrix information) {
+  return inv_sqrt(rep_matrix(exp(-2 * log_sd)', rows(information)) + information);
 }

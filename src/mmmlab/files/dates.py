@@ -4,7 +4,7 @@ import datetime as dt
 import functools
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,15 @@ import pandas as pd
 from mmmlab.errors import InputError
 from mmmlab.files import date_forms
 from mmmlab.files.date_forms import RangeStart, WeekLabel
-from mmmlab.files.numbers import BARE, tidy
+from mmmlab.files.numbers import BARE, each, tidy
 
 EPOCH = dt.date(1899, 12, 30)  # the day whose serial number is 0 in most spreadsheets
 _SHORTEST_DATE, _LONGEST_DATE = 5, 80  # characters: from Jan24 to a range with weekdays in full
 _SERIAL = re.compile(r"(\d{5})(?:[.,]\d*)?")
+_CLOCK = re.compile(r"(?<=\d)[T ]\d\d?:\d\d(?::[\d.]+)?(?:Z|[+-]\d\d:?\d\d| [AP]M| UTC)?$", re.M)
 _MONTH_DAYS = range(28, 32)
 _YEAR_DAYS = range(364, 372)  # of a calendar year, or one of 52 or 53 weeks
+FEWEST = 3  # dates that can show a frequency
 _NO_YEAR = 1900  # what a format without a year gives
 _NOT_A_SERIES = 2.0  # worse than any share of irregular steps
 
@@ -49,7 +51,12 @@ def looks_like_date(cell: object) -> bool:
     return any(_in_reading(text, order) for order in ["%d/%m/%Y", "%m/%d/%Y"])
 
 
-def _steps(dates: pd.Series) -> tuple[str | None, pd.Series]:
+def labels(column: pd.Series) -> pd.Series:
+    """The cells as text, without a time of day, so that a long column has few distinct ones."""
+    return each(column, lambda cell: _CLOCK.sub("", tidy(cell)))
+
+
+def steps(dates: pd.Series) -> tuple[str | None, pd.Series]:
     """The frequency of sorted dates, and the number of periods between neighbours."""
     days = dates.diff().dt.days.iloc[1:]
     usual = days[days > 0].median()
@@ -59,8 +66,8 @@ def _steps(dates: pd.Series) -> tuple[str | None, pd.Series]:
 
 
 def _irregular(dates: pd.Series) -> float:
-    frequency, steps = _steps(dates)
-    return float((steps != 1).mean()) if frequency else _NOT_A_SERIES
+    frequency, apart = steps(dates.drop_duplicates())
+    return float((apart != 1).mean()) if frequency else _NOT_A_SERIES
 
 
 def with_format(column: pd.Series, date_format: str) -> pd.Series:
@@ -72,7 +79,7 @@ def with_format(column: pd.Series, date_format: str) -> pd.Series:
     if has_week and not re.search("%[aAuw]", form):  # a week alone means its first day
         form, ending = f"{form} %w", " 0" if "%U" in form else " 1"
     try:
-        dates = pd.to_datetime(column.map(tidy) + ending, format=form, errors="coerce")
+        dates = pd.to_datetime(each(column, tidy) + ending, format=form, errors="coerce")
     except (ValueError, re.error):
         raise InputError(
             f"`date_format` '{date_format}' is not a form such as '%d/%m/%Y'."
@@ -80,7 +87,8 @@ def with_format(column: pd.Series, date_format: str) -> pd.Series:
     if (dates.dt.year == _NO_YEAR).any():
         raise InputError(f"`date_format` '{date_format}' has no year. The dates need one.")
     standard = "%G-W%V" if ending and "%V" in form else "%Y-%m-%d"
-    return column.mask(dates.notna(), dates.dt.strftime(standard).astype(object))
+    known = each(dates.dropna().dt.normalize(), lambda date: date.strftime(standard))
+    return column.mask(dates.notna(), known)
 
 
 def _without_week_53(mondays: pd.Series) -> pd.Series | None:
@@ -112,9 +120,8 @@ def _series(texts: pd.Series, read: Reader) -> Dates | None:
     return Dates(values, are_weeks or all(isinstance(date, RangeStart) for date in found))
 
 
-def parse(column: pd.Series, epoch: dt.date = EPOCH) -> Dates:
-    """The most regular of the readings of a column that give a date in every row."""
-    texts = column.map(tidy)
+def _best_reading(texts: pd.Series, epoch: dt.date) -> Dates:
+    """The most regular of the readings of distinct cells that give a date for every one."""
     readers: dict[str, Reader] = {
         name: functools.partial(_in_reading, reading=name) for name in date_forms.READINGS
     }
@@ -123,7 +130,7 @@ def parse(column: pd.Series, epoch: dt.date = EPOCH) -> Dates:
     if not complete:
         row = min((texts.map(read).isna() for read in readers.values()), key=sum).idxmax()
         raise InputError(
-            f"Row {row}, column '{column.name}': '{column[row]}' is not a date. Correct it, or "
+            f"Row {row}, column '{texts.name}': '{texts[row]}' is not a date. Correct it, or "
             "give the form in `date_format`, such as '%d/%m/%Y'."
         )
     scores = {name: _irregular(dates.values) for name, dates in complete.items()}
@@ -134,25 +141,40 @@ def parse(column: pd.Series, epoch: dt.date = EPOCH) -> Dates:
         if (differs := chosen != other).any():
             row = differs.idxmax()
             raise InputError(
-                f"Row {row}, column '{column.name}': '{column[row]}' could be "
+                f"Row {row}, column '{texts.name}': '{texts[row]}' could be "
                 f"{chosen[row]:%d %B %Y} or {other[row]:%d %B %Y}. "
                 f"Set `date_format`, such as '{best}' or '{rival}'."
             )
     return complete[best]
 
 
-def frequency(dates: pd.Series) -> str:
-    """The period of sorted dates with no gap or repeat: "day", "week" or "month"."""
-    where = f"column '{dates.name}'"
-    if dates.duplicated().any():
-        date = dates[dates.duplicated()].iloc[0]
-        rows = dates.index[dates == date]
+def parse(column: pd.Series, epoch: dt.date = EPOCH) -> Dates:
+    """A column's dates, which may repeat."""
+    texts = labels(column)
+    distinct = texts.drop_duplicates()
+    found = _best_reading(distinct, epoch)
+    values = texts.map(found.values.set_axis(distinct[found.values.index]))
+    return replace(found, values=values.sort_values(kind="stable"))
+
+
+def refuse_repeats(dates: pd.Series, advice: str, is_repeat: pd.Series | None = None) -> None:
+    """`is_repeat` marks the rows that repeat an earlier one, if the date alone does not."""
+    is_repeat = dates.duplicated() if is_repeat is None else is_repeat
+    if is_repeat.any():
+        row = is_repeat.idxmax()
+        same = dates.index[dates == dates[row]]
         raise InputError(
-            f"Rows {rows[0]} and {rows[1]}, {where}: {date:%Y-%m-%d} appears {len(rows)} times. "
-            "The model needs one row per period. If the rows are regions or products, add "
-            "them up by date or keep one of them."
+            f"Rows {same[0]} and {row}, column '{dates.name}': {dates[row]:%Y-%m-%d} appears "
+            f"{len(same)} times. {advice}"
         )
-    name, steps = _steps(dates)
+
+
+def frequency(dates: pd.Series, gaps: bool = False, advice: str = "") -> str:
+    """The period of sorted, distinct dates: "day", "week" or "month". `gaps` allows some."""
+    where = f"column '{dates.name}'"
+    if len(dates) < FEWEST:
+        raise InputError(f"Column '{dates.name}' has fewer than three dates.")
+    name, apart = steps(dates)
     if name is None:
         days = dates.diff().dt.days.median()
         spacing = "annual" if round(days) in _YEAR_DAYS else f"{days:g} days apart"
@@ -160,11 +182,12 @@ def frequency(dates: pd.Series) -> str:
             f"The dates in {where} are {spacing}. Only daily, weekly and monthly data are "
             "fine enough to show carry-over and seasons."
         )
-    if (steps != 1).any():
-        i = int(np.argmax(steps != 1))
+    is_odd = (apart % 1 != 0) | (apart < 1) if gaps else apart != 1
+    if is_odd.any():
+        i = int(np.argmax(is_odd))
         raise InputError(
             f"Rows {dates.index[i]} and {dates.index[i + 1]}, {where}: {dates.iloc[i]:%Y-%m-%d} "
             f"is followed by {dates.iloc[i + 1]:%Y-%m-%d}, but the data are by {name}. "
-            f"Add the missing {name}s or correct the date."
+            f"Add the missing {name}s or correct the date.{'' if gaps else advice}"
         )
     return name

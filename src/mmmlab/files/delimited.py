@@ -6,6 +6,7 @@ import re
 from collections import Counter
 
 import chardet
+import numpy as np
 
 from mmmlab.errors import InputError
 from mmmlab.files import dates, sheet
@@ -14,20 +15,24 @@ from mmmlab.files import dates, sheet
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp932", "cp1252"]
 _NON_ASCII_WORD = re.compile(rb"[@-~]{0,3}[\x80-\xff][@-~\x80-\xff]*")
 _SAMPLE_BYTES = 16  # chardet rules out Shift-JIS for a longer sample that is mostly katakana
+_WINDOW = 1_000_000  # bytes in which words are gathered, from the first
 _SEPARATORS = "\t;,|"
 
 
 def _detect(raw: bytes) -> str | None:
     # A table is mostly digits, which drown the few words that show its encoding, so chardet is
     # given those words. Zero bytes mean wide characters, which cannot be cut up in this way.
-    sample = raw if b"\0" in raw else b" ".join(dict.fromkeys(_NON_ASCII_WORD.findall(raw)))
+    sample = raw
+    if b"\0" not in raw:
+        start = max(0, int(np.argmax(np.frombuffer(raw + b"\x80", np.int8) < 0)) - 3)
+        sample = b" ".join(dict.fromkeys(_NON_ASCII_WORD.findall(raw, start, start + _WINDOW)))
     found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)
     return found["encoding"]
 
 
-def _decode(raw: bytes, encoding: str | None) -> str:
+def _as_utf8(raw: bytes, encoding: str | None) -> bytes:
     try:
-        return raw.decode(encoding or _detect(raw) or "utf-8").removeprefix("\ufeff")
+        return raw.decode(encoding or _detect(raw) or "utf-8").removeprefix("\ufeff").encode()
     except (LookupError, UnicodeError) as error:
         if encoding:
             raise InputError(
@@ -42,6 +47,8 @@ def _decode(raw: bytes, encoding: str | None) -> str:
 def _check_quotes(rows: sheet.Rows, separator: str) -> None:
     """Refuse a cell that has swallowed the dated rows below it."""
     for n, row in rows.items():
+        if "\n" not in "".join(row):
+            continue
         tall = [str(cell) for cell in row if "\n" in str(cell)]
         below = [line.split(separator) for cell in tall for line in cell.split("\n")[1:]]
         if any(len(x) >= max(2, len(row)) and any(map(dates.looks_like_date, x)) for x in below):
@@ -49,7 +56,7 @@ def _check_quotes(rows: sheet.Rows, separator: str) -> None:
 
 
 def read(raw: bytes, encoding: str | None) -> sheet.Sheet:
-    lines = io.StringIO(_decode(raw, encoding), newline=None)
+    lines = io.TextIOWrapper(io.BytesIO(_as_utf8(raw, encoding)), "utf-8")
 
     def split(separator: str, limit: int) -> sheet.Rows:
         lines.seek(0)

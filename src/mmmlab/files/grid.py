@@ -4,6 +4,7 @@ import itertools
 from pathlib import Path
 from statistics import median
 
+import numpy as np
 import pandas as pd
 
 from mmmlab.errors import InputError
@@ -34,7 +35,7 @@ def load(path: Path, sheet_name: str | None, encoding: str | None) -> sheet.Shee
         found = delimited.read(raw, encoding)
     if not found.rows:
         raise InputError(f"'{path.name}' is empty.")
-    sheet.check_size(len(found.rows), max(map(sheet.width, found.rows.values())))
+    sheet.check_size(len(found.rows), sheet.widest(found.rows))
     return found
 
 
@@ -93,15 +94,17 @@ def columns(found: sheet.Sheet) -> pd.DataFrame:
     block, first = _heading(rows)
     header, names = _names(rows, block)
     body = {n: row for n, row in rows.items() if n >= first and row != rows[header]}
-    widths = {n: sheet.width(row) for n, row in body.items()}
-    too_wide = [n for n in body if widths[n] > len(names)]
-    if found.separator and too_wide:
+    widest = sheet.widest(body)
+    if found.separator and widest > len(names):
+        n = next(n for n, row in body.items() if sheet.width(row) > len(names))
         raise InputError(
-            f"Row {too_wide[0]} has {widths[too_wide[0]]} fields, but row {header} names "
+            f"Row {n} has {sheet.width(body[n])} fields, but row {header} names "
             f"{len(names)} columns. A number with a comma in it needs quotation marks."
         )
     if numbers.UNCALCULATED in names:
         raise InputError(f"Row {header}: a column's name {numbers.error(numbers.UNCALCULATED)}")
-    names = names[: max(sheet.width(list(names)), *widths.values())]
-    padded = [[*row, *[""] * len(names)][: len(names)] for row in body.values()]
-    return pd.DataFrame(padded, index=list(body), columns=names, dtype=object)
+    names = names[: max(sheet.width(list(names)), widest)]
+    count = len(names)
+    padded = [x if len(x) == count else [*x, *[""] * count][:count] for x in body.values()]
+    cells = np.array(padded, dtype=object).reshape(len(body), count)
+    return pd.DataFrame(cells, index=list(body), columns=names, dtype=object, copy=False)

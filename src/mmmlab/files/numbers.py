@@ -3,14 +3,17 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from numbers import Real
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mmmlab.errors import InputError
 
 BLANKS = {"", "na", "n/a", "nan", "null", "none", "#n/a"}
+_REAL = int, float, np.integer, np.floating, np.bool_
 UNCALCULATED = "#FORMULA?"  # stands for a formula that was saved without its result
 _ERROR = re.compile(r"#[^a-z\d\s][^a-z\s]*[!?]|#{3,}|Err:\d{3}")  # #REF!, #DIV/0!, #WERT!, ####
 _CURRENCY = (
@@ -34,6 +37,9 @@ _FORMS = {
     )
     for mark, group in [(".", ","), (",", ".")]
 }
+_DIGITS, _INNER_ZEROS = str.maketrans("23456789", "1" * 8), re.compile(r"0(?<=[\d.,]0)")
+_PLAIN_PATTERN = re.compile(r"\W*[01][01\W]*")  # with no letter, which may be an exponent's
+_NOT_DIGITS = {mark: re.compile(rf"[^\d{mark}\n]+") for mark in ".,"}
 _UNGROUP = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
 
 
@@ -49,6 +55,13 @@ def is_blank(cell: object) -> bool:
     return tidy(cell).lower() in BLANKS
 
 
+def each(column: pd.Series, function: Callable[[Any], Any]) -> pd.Series:
+    """`column.map`, with one call for each distinct cell."""
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    values = pd.Series([function(cell) for cell in distinct], dtype=object).to_numpy()[codes]
+    return pd.Series(values, column.index, dtype=object, name=column.name)
+
+
 def error(cell: object) -> str | None:
     """What is wrong with a cell in which a spreadsheet's formula gave no value."""
     if cell == UNCALCULATED:
@@ -60,7 +73,7 @@ def error(cell: object) -> str | None:
 
 
 def refuse_errors(column: pd.Series) -> None:
-    for row, cell in column.items():
+    for row, cell in column.drop_duplicates().items():
         if why := error(cell):
             shown = "the cell" if cell == UNCALCULATED else f"'{cell}'"
             raise InputError(f"Row {row}, column '{column.name}': {shown} {why}")
@@ -109,24 +122,19 @@ def certain_marks(cells: Iterable[object]) -> set[str]:
     return {mark for each in found if len(each) == 1 for mark in each}
 
 
-def parse(column: pd.Series, decimal: str | None, fallback: str | None) -> pd.Series:
-    """A column as floats, with NaN for blanks.
-
-    The decimal mark is `decimal` if the user gave one, else the one that the column needs,
-    else `fallback`, the rest of the file's.
-    """
+def _mark(cells: pd.Series, decimal: str | None, fallback: str | None) -> str:
+    """The decimal mark of some filled cells, after checking that it makes each a number."""
 
     def refuse(row: object, why: str) -> InputError:
-        return InputError(f"Row {row}, column '{column.name}': '{column[row]}' {why}")
+        return InputError(f"Row {row}, column '{cells.name}': '{cells[row]}' {why}")
 
-    filled = {row: cell for row, cell in column.items() if not is_blank(cell)}
-    found = {row: readings(cell) for row, cell in filled.items()}
+    found = {row: readings(cell) for row, cell in cells.items()}
     needed = next((next(iter(each)) for each in found.values() if len(each) == 1), None)
     mark = decimal or needed or fallback
     currencies: set[str] = set()
     for row, each in found.items():
         if not each:
-            refuse_errors(column.loc[[row]])
+            refuse_errors(cells.loc[[row]])
             raise refuse(row, "is not a number. Remove any unit or word from the cell.")
         if mark is None and each["."] != each[","]:
             raise refuse(
@@ -134,8 +142,47 @@ def parse(column: pd.Series, decimal: str | None, fallback: str | None) -> pd.Se
             )
         if mark and mark not in each:
             raise refuse(row, f"is not a number where the decimal mark (`decimal`) is '{mark}'.")
-        currencies.update(_SIGN.findall(tidy(filled[row])))
+        currencies.update(_SIGN.findall(tidy(cells[row])))
         if len(currencies) > 1:
             raise refuse(row, "is in another currency than the rows above it.")
-    values = {row: each[mark or "."] for row, each in found.items()}
-    return pd.Series(values, index=column.index, dtype=float, name=column.name)
+    return mark or "."
+
+
+def has_currency(cell: object) -> bool:
+    return bool(readings(cell) and _SIGN.search(tidy(cell)))
+
+
+def _patterns(texts: pd.Series) -> np.ndarray:
+    """Each cell with ones for its digits, but for a leading zero. A pattern has one reading."""
+    ones = _INNER_ZEROS.sub("1", "\n".join(texts).translate(_DIGITS))
+    patterns = np.array(ones.split("\n")[: len(texts)], dtype=object)
+    is_plain = each(pd.Series(patterns), lambda x: "1" in x and bool(_PLAIN_PATTERN.fullmatch(x)))
+    return np.where(is_plain.to_numpy(bool), patterns, texts.to_numpy(object))
+
+
+def _digits(texts: Iterable[str], mark: str) -> np.ndarray:
+    """The numbers that cells' digits and decimal marks make, without any sign."""
+    return np.array(_NOT_DIGITS[mark].sub("", "\n".join(texts)).replace(mark, ".").split(), float)
+
+
+def parse(column: pd.Series, decimal: str | None, fallback: str | None) -> pd.Series:
+    """A column as floats, with NaN for blanks.
+
+    The decimal mark is `decimal` if the user gave one, else the one that the column needs,
+    else `fallback`, the rest of the file's. A long column has few patterns of digits and signs,
+    and only one cell of each is read in full.
+    """
+    values = np.array([x if isinstance(x, _REAL) else np.nan for x in column], dtype=float)
+    written = np.flatnonzero(~np.isfinite(values))
+    lines = [str(cell).replace("\n", " ") for cell in column.to_numpy(object)[written]]
+    texts = pd.Series(lines, column.index[written], dtype=object, name=column.name)
+    groups = texts.groupby(_patterns(texts), sort=False).indices
+    filled = {pattern: places for pattern, places in groups.items() if not is_blank(pattern)}
+    mark = _mark(texts.iloc[sorted(places[0] for places in filled.values())], decimal, fallback)
+    cells = texts.to_numpy()
+    for pattern, places in filled.items():
+        value = readings(pattern)[mark]
+        if value and _PLAIN_PATTERN.fullmatch(str(pattern)):  # its signs stand for a factor
+            value = value / _digits([str(pattern)], mark) * _digits(cells[places], mark)
+        values[written[places]] = value
+    return pd.Series(values, column.index, name=column.name)

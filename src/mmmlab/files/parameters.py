@@ -131,7 +131,7 @@ def _mapping(value: Any) -> Any:
     return _plain(read_yaml(value, "Its text") if isinstance(value, str) else value)
 
 
-def _items(value: Any, nested: bool) -> Any:
+def items(value: Any, nested: bool) -> Any:
     """A list, or one typed with commas, with or without brackets around it."""
     if not isinstance(value, str):
         return typed.as_list(value.tolist() if hasattr(value, "tolist") else value)
@@ -150,7 +150,7 @@ def _strict(kind: Any) -> Any:
     base = typing.get_origin(kind) or kind
     if base is list:
         (item,) = typing.get_args(kind) or (Any,)
-        split = functools.partial(_items, nested=item in (dict, Any))
+        split = functools.partial(items, nested=item in (dict, Any))
         return Annotated[types.GenericAlias(list, _strict(item)), BeforeValidator(split)]
     return {
         bool: bool,
@@ -167,11 +167,15 @@ def _describe(kind: Any) -> str:
     return _WORDS.get(typing.get_origin(kind) or kind, str(kind))
 
 
+def has_frames(value: Any) -> bool:
+    return any(hasattr(each, "columns") for each in (value if isinstance(value, list) else [value]))
+
+
 def convert(name: str, value: Any, hint: Any) -> Any:
     """A value as typed on a command line, in YAML or in Python, as the declared type."""
     is_union = typing.get_origin(hint) in (types.UnionType, typing.Union)
     kinds = typing.get_args(hint) if is_union else (hint,)
-    if hasattr(value, "columns") and str in kinds:  # a DataFrame stands for a file
+    if has_frames(value) and str in kinds:  # a DataFrame stands for a file
         return value
     absent = value is None or (isinstance(value, str) and value in {"None", "null"})
     if absent and (type(None) in kinds or hint is Any):

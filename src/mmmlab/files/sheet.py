@@ -2,18 +2,19 @@
 
 import datetime as dt
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from mmmlab.errors import InputError
 from mmmlab.files import dates, numbers
 
-MAX_MEGABYTES = 20
-MAX_ROWS = 10_000
+MAX_MEGABYTES = 210
+MAX_ROWS = 1_100_000  # more than a spreadsheet holds
 MAX_COLUMNS = 500
 SEARCHED = 60  # the rows in which a table's start is looked for: more than any title takes
 
-type Row = list[object]
+type Row = list[Any]
 type Rows = dict[int, Row]  # by their numbers in the file, without the blank ones
 
 
@@ -37,15 +38,19 @@ def width(row: Row) -> int:
     return next((n for n in range(len(row), 0, -1) if numbers.tidy(row[n - 1])), 0)
 
 
-def filled(rows: Iterable[Sequence[object]], limit: int = MAX_ROWS + 1) -> Rows:
+def filled(rows: Iterable[Row], limit: int = MAX_ROWS + 1) -> Rows:
     """The first rows that hold something. Blank ones do not count towards a limit."""
+    numbered = ((n, row) for n, row in enumerate(rows, 1) if any(map(numbers.tidy, row)))
+    return dict(itertools.islice(numbered, limit))
 
-    def numbered() -> Iterator[tuple[int, Row]]:
-        for n, row in enumerate(rows, 1):
-            if any(cell not in (None, "") and numbers.tidy(cell) for cell in row):
-                yield n, ["" if cell is None else cell for cell in row]
 
-    return dict(itertools.islice(numbered(), limit))
+def widest(rows: Rows) -> int:
+    """The largest `width`. Only a longer row can be wider, so most need no look."""
+    most = 0
+    for row in rows.values():
+        if len(row) > most:
+            most = max(most, width(row))
+    return most
 
 
 def has_date(row: Row) -> bool:

@@ -14,7 +14,7 @@ from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
 from mmmlab.errors import InputError, unknown
 from mmmlab.files import numbers, sheet
 
-_MAX_UNPACKED_MEGABYTES = 5 * sheet.MAX_MEGABYTES
+_MAX_UNPACKED_MEGABYTES = 100  # a workbook is many times slower to read than text
 _TABLE_ROWS = 4  # a cover sheet may hold a few dates or numbers; a table holds at least so many
 _XML = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 _STRICT = b"purl.oclc.org/ooxml/spreadsheetml"
@@ -24,7 +24,8 @@ type Place = tuple[int, int]  # a row's number, and a position in that row
 
 def _rows(page: Any, limit: int = sheet.MAX_ROWS + 1) -> sheet.Rows:
     page.reset_dimensions()  # some programs state a wrong size
-    return sheet.filled(page.iter_rows(values_only=True), limit)
+    rows = page.iter_rows(values_only=True)
+    return sheet.filled((["" if x is None else x for x in row] for row in rows), limit)
 
 
 def _choose(pages: list[Any], name: str | None) -> Any:
@@ -98,14 +99,16 @@ def _fill_down(rows: sheet.Rows, merges: list[str]) -> frozenset[Place]:
 def _read(raw: bytes, name: str | None) -> sheet.Sheet:
     archive = zipfile.ZipFile(io.BytesIO(raw))
     if sum(part.file_size for part in archive.infolist()) > 1e6 * _MAX_UNPACKED_MEGABYTES:
-        raise InputError(f"The workbook unpacks past the limit of {_MAX_UNPACKED_MEGABYTES} MB.")
+        raise InputError(
+            f"The workbook unpacks past the limit of {_MAX_UNPACKED_MEGABYTES} MB. Save it as CSV."
+        )
     settings = b"".join(archive.read(x) for x in archive.namelist() if x.endswith("workbook.xml"))
     if _STRICT in settings:  # openpyxl would find no cells
         raise InputError("The workbook is Strict Open XML. Save it as ordinary xlsx, or as CSV.")
     book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)
     page = _choose(book.worksheets, name)
     rows = _rows(page)
-    sheet.check_size(len(rows), max(map(sheet.width, rows.values()), default=0))
+    sheet.check_size(len(rows), sheet.widest(rows))
     merges, results = _layout(page)
     for n, position in _uncalculated(results, settings):
         _put(rows.setdefault(n, []), position, numbers.UNCALCULATED)

@@ -1,5 +1,7 @@
 """What each channel brought in the fitted periods."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -7,32 +9,47 @@ import xarray as xr
 from mmmlab import periods, stan
 from mmmlab.mmm import response
 from mmmlab.mmm.model import Model
+from mmmlab.mmm.sources import Sources
+
+PATH_DRAWS = 1000
 
 
-def attribute(model: Model) -> xr.Dataset:
+def _total(values: xr.DataArray, *dims: str) -> xr.DataArray:
+    return values.sum(dims, skipna=False)
+
+
+def attribute(model: Model, sources: Sources | None = None) -> xr.Dataset:
     """One pass over all draws, from which every table of returns and sales follows.
 
     `roi` and `marginal` (draw, channel) are the return on spend, and on a little more of it.
-    `brought` (channel, date) is the mean of the sales that would be lost without a channel, and
-    `expected` (date) is the mean of sales.
+    Organic media have theirs for each of their own units. `regional_roi` and `regional_marginal`
+    are the same by region. `brought` (channel, date) is the mean of the sales that would be lost
+    without a channel, and `expected` (date) is the mean of sales. With `sources` there is also
+    `sold` (draw, source, span).
     """
-    lost, extra, brought, expected = [], [], [], []
+    lost, extra, brought, expected, sold = [], [], [], [], []
     for draws in model.batches():
         sales = model.sales(draws)
         without, rise = sales.by_channel()
-        lost.append(without.sum(["region", "date"], skipna=False))
-        extra.append(rise.sum(["region", "date"], skipna=False))
-        brought.append(without.sum(["region", "draw"], skipna=False).variable)
-        expected.append(sales.expected.sum(["region", "draw"], skipna=False).variable)
-    spent = xr.DataArray(np.where(model.active, model.data.spend.sum(), np.nan), dims="channel")
-    worth, count = model.data.value or 1, model.fit.diverging.size
-    found = {
-        "roi": (xr.concat(lost, "draw") * worth / spent).transpose("draw", "channel"),
-        "marginal": (xr.concat(extra, "draw") * worth / spent).transpose("draw", "channel"),
-        "brought": sum(brought) / count,
-        "expected": sum(expected) / count,
-    }
-    return xr.Dataset(found, {"channel": model.data.channels, "date": model.data.dates})
+        national = _total(without, "region")
+        lost.append(_total(without, "date"))
+        extra.append(_total(rise, "date"))
+        brought.append(_total(national, "draw").variable)
+        expected.append(_total(sales.expected, "region", "draw").variable)
+        if sources:
+            sold.append(sources.of(draws, sales, national))
+    data, count = model.data, model.fit.diverging.size
+    is_organic = data.spend.columns.isin(data.organic)
+    amounts = np.where(is_organic, data.past("spend"), data.past("money")).sum(axis=0)
+    spent = xr.DataArray(amounts / (data.value or 1), dims=("region", "channel"))
+    found: dict[str, Any] = {"brought": sum(brought) / count, "expected": sum(expected) / count}
+    for name, parts in {"roi": lost, "marginal": extra}.items():
+        each = xr.concat(parts, "draw").transpose("draw", "region", "channel")
+        found[name] = _total(each, "region") / spent.sum("region").where(model.active)
+        found[f"regional_{name}"] = each / spent.where(spent > 0)
+    if sources:
+        found["sold"] = xr.concat(sold, "draw")
+    return xr.Dataset(found, {"channel": data.channels, "date": data.dates})
 
 
 def returns(model: Model) -> tuple[np.ndarray, np.ndarray]:
@@ -42,10 +59,10 @@ def returns(model: Model) -> tuple[np.ndarray, np.ndarray]:
 
 
 def media_share(model: Model, roi: np.ndarray) -> np.ndarray:
-    """Draws of the share of sales that the channels brought together."""
+    """Draws of the share of sales that the paid channels brought together."""
     data = model.data
-    brought = np.asarray(roi)[:, model.active] @ data.spend.sum().to_numpy()[model.active]
-    return brought / (data.sales.sum() * (data.value or 1))
+    brought = np.nan_to_num(roi) @ data.money.sum().to_numpy()
+    return brought / (data.recorded.mean() * len(data.sales) * (data.value or 1))
 
 
 def decomposition(model: Model, found: xr.Dataset) -> pd.DataFrame:
@@ -55,18 +72,32 @@ def decomposition(model: Model, found: xr.Dataset) -> pd.DataFrame:
     """
     parts = pd.DataFrame(found["brought"].to_numpy().T, model.data.dates, model.data.channels)
     parts.insert(0, "(baseline)", found["expected"].to_numpy() - parts.sum(axis=1))
-    parts["(unexplained)"] = model.data.sales - found["expected"].to_numpy()
+    parts["(unexplained)"] = model.data.recorded - found["expected"].to_numpy()
     return parts
+
+
+def over_time(model: Model, found: xr.Dataset) -> xr.DataArray:
+    """(draw, channel, date) for drifting channels: the return, had the effect always been so."""
+    draws = model.spaced(PATH_DRAWS)
+    path = model.path(draws, slice(0, len(model.data.sales)))
+    weights = found["brought"] / path.mean("draw")
+    usual = (path * weights).sum("date") / weights.sum("date")
+    scaled = found["roi"].isel(draw=draws) * path / usual
+    return scaled.sel(channel=[x for x in model.design.drifting if x in model.data.paid])
 
 
 def steady_response(model: Model, draws: np.ndarray, levels: xr.DataArray) -> xr.DataArray:
     """Sales that one channel adds in an average period, at each of its steady `levels` of spend.
 
     `levels` has the dimensions (level, channel), and its first level is zero. The other channels
-    stay at their mean spend.
+    stay at their mean spend. An effect that drifts is taken as it was in the last period.
     """
     parameters, usual = model.parameters.isel(draw=draws), model.data.spend.mean().to_numpy()
-    baseline = model.baseline(draws).mean("date", keepdims=True)
+    size, count = xr.DataArray(model.data.population, dims="region"), len(model.data.sales)
+    baseline = model.baseline(draws).mean("date").dot(size)
+    if model.design.drifting:
+        latest = model.path(draws, slice(count - 1, count)).isel(date=0)
+        parameters["effect"] = parameters["effect"] * latest
     curves = []
     for channel, amounts in enumerate(levels.transpose("channel", "level").to_numpy()):
         # Levels do not affect each other, just as regions do not.
@@ -84,6 +115,12 @@ def estimates(model: Model, roi: np.ndarray) -> pd.DataFrame:
     values = {"roi": np.asarray(roi), "effect": np.where(model.active, found["effect"], np.nan)}
     for kind in ["half_life", "saturation", "peak", "shape"]:
         values[kind] = np.where(model.uses(kind), found[kind], np.nan)
+    values["roi"] = np.where(model.data.spend.columns.isin(model.data.organic), np.nan, roi)
+    varied = model.design.regional.varied if model.design.regional else ()
+    for kind, names in {"drift_sd": model.design.drifting, "regional_sd": varied}.items():
+        values[kind] = np.exp(
+            model.by_channel(f"log_{kind}", found["channel"].isin(names).data, np.nan)
+        )
     values["decay"] = 0.5 ** (weeks / values["half_life"])
     values |= {name: found[name].to_numpy() for name in ["power", "autocorrelation", "noise_sd"]}
     chains = model.fit.diverging.shape

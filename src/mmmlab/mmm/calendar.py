@@ -9,7 +9,7 @@ import pandas as pd
 
 from mmmlab import periods
 from mmmlab.mmm import holiday_dates
-from mmmlab.mmm.data import Data
+from mmmlab.mmm.history import Data
 
 WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"]
 YEARS_AHEAD = 3  # more than the longest plan and its carry-over
@@ -83,6 +83,15 @@ class Calendar:
     def shock_columns(self, data: Data, dates: pd.DatetimeIndex) -> list[np.ndarray]:
         return [x for shock in self.shocks for x in _shock_columns(data, dates, shock)]
 
+    def counts(self, data: Data) -> dict[str, int]:
+        """How many of `columns` there are of each kind, in their order."""
+        return {
+            "weekday": len(WEEKDAYS) if data.frequency == "day" else 0,
+            "holiday": len(self.holidays) + len(self.peaks),
+            "shock": len(self.shock_columns(data, data.dates)),
+            "outlier": len(self.outliers),
+        }
+
     def columns(self, data: Data, dates: pd.DatetimeIndex) -> np.ndarray:
         """The regular columns, then the shocks', then one for each outlier."""
         weekdays = range(len(WEEKDAYS)) if data.frequency == "day" else []
@@ -101,7 +110,7 @@ def distinct(data: Data, named: holiday_dates.Dates) -> dict[str, tuple[str, ...
     """The holidays that the data can speak about. Of those in the same periods, the first."""
     names: dict[bytes, str] = {}
     for name, days in named.items():
-        if np.ptp(counts := day_counts(data, data.dates, days)):
+        if np.ptp(counts := day_counts(data, data.dates[data.observed], days)):
             names.setdefault(counts.tobytes(), name)
     return {name: tuple(map(str, named[name])) for name in names.values()}
 

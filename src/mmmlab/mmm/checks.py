@@ -2,25 +2,37 @@
 
 import itertools
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from mmmlab import periods
 from mmmlab.errors import InputError
-from mmmlab.mmm import attribution, design, forecast, model, sensitivity
+from mmmlab.mmm import attribution, design, forecast, model, sampler, sensitivity
 from mmmlab.mmm import priors as prior_rules
-from mmmlab.mmm.data import MIN_PERIODS, Data
+from mmmlab.mmm.history import MIN_PERIODS, Data
 from mmmlab.mmm.model import Model
 
 SIDE_DRAWS = 500  # per chain, for the fits that only check the main one
-MAX_HOLDOUT_WEEKS = 52
+MAX_HOLDOUT_WEEKS, MAX_WINDOWS = 52, 12
+NORMAL_DRAWS = 2000  # for a forecast from the posterior's peak and curvature
 # Two channels cannot be told apart if their returns have a posterior correlation below the first
 # number while their carried-over spend has one above the second.
 ENTANGLED = [(-0.6, -np.inf), (-0.1, 0.9), (np.inf, 0.98)]
 ECHO = 0.9  # a control that is more correlated with sales may be a result of them
 # With independent noise, a right 90% band holds a smaller share of 13 weeks once in 150 times.
 MIN_COVERAGE = 2 / 3
+
+
+class Window(NamedTuple):
+    """How a forecast did in some periods that its fit had not seen."""
+
+    first: str
+    error: float
+    naive_error: float
+    inside: int  # periods inside their 90% band
+    periods: int
 
 
 @dataclass(frozen=True)
@@ -36,6 +48,7 @@ class Verdict:
     coverage: tuple[int, int] | None = None  # held-out periods inside their 90% band, and all
     control_dependent: tuple[str, ...] = ()  # channels whose return rests on the controls
     sensitivity: dict[str, float] = field(default_factory=dict)  # of each return to the priors
+    windows: tuple[Window, ...] = ()  # the hold-out, and then ever earlier ones
 
     @property
     def entangled(self) -> tuple[str, ...]:
@@ -51,10 +64,18 @@ class Verdict:
         return self.coverage is not None and self.coverage[0] < MIN_COVERAGE * self.coverage[1]
 
 
-def holdout_periods(data: Data, wanted: int | None) -> int:
+def _spare(data: Data) -> int:
+    """The most periods that can be taken off the end, and still leave something to fit."""
+    enough = np.flatnonzero(data.observed)[MIN_PERIODS - 1]
+    first_spend = np.argmax(data.spend[data.paid].any(axis=1).to_numpy())
+    return int(len(data.sales) - 1 - max(enough, first_spend))
+
+
+def holdout_periods(data: Data, wanted: int | None, windows: int = 1) -> int:
     """The hold-out's length: by default a quarter of a year, or what a short history can spare."""
-    most = min(len(data.sales) - MIN_PERIODS, periods.from_weeks(MAX_HOLDOUT_WEEKS, data.frequency))
-    most = min(most, len(np.trim_zeros(data.spend.any(axis=1).to_numpy(), "f")) - 1)
+    if not 1 <= windows <= MAX_WINDOWS:
+        raise InputError(f"`windows` must be from 1 to {MAX_WINDOWS}.")
+    most = min(_spare(data), periods.from_weeks(MAX_HOLDOUT_WEEKS, data.frequency))
     if wanted is None:
         return min(periods.from_weeks(13, data.frequency), most)
     if not 0 <= wanted <= most:
@@ -63,26 +84,67 @@ def holdout_periods(data: Data, wanted: int | None) -> int:
 
 
 def holdout(
-    data: Data, count: int, priors: dict | None = None, seed: int = 1
+    data: Data,
+    count: int,
+    priors: dict | None = None,
+    seed: int = 1,
+    drift: list[str] | None = None,
 ) -> pd.DataFrame | None:
-    """Refit without the last periods and forecast them. None if that fit does not converge."""
+    """Refit without the last periods and forecast them. None if that cannot be done.
+
+    The refit takes a normal at the posterior's peak for the curves and scales. Given those, the
+    baseline, which is most of a forecast's doubt, is drawn exactly.
+    """
     earlier = data.first(len(data.sales) - count)
-    refit = model.fit(earlier, priors, seed=seed, draws=SIDE_DRAWS)
-    if refit.fit.problems:
-        return None
+    own = prior_rules.for_controls_in(earlier, data, priors)
+    refit = model.fit(earlier, own, None, seed, NORMAL_DRAWS, None, drift, sampler.approximate)
     table = forecast.predict(refit, count, seed).set_axis(data.dates[-count:])
-    table.insert(0, "actual", data.sales)
-    return table.assign(
-        naive=forecast.last_year(earlier, earlier.sales.to_frame(), count).to_numpy()
-    )
+    table.insert(0, "actual", data.recorded)
+    if table["mean"].isna().any() or table["actual"].isna().all():
+        return None
+    sold = earlier.recorded.interpolate(limit_direction="both").to_frame()
+    return table.assign(naive=forecast.last_year(earlier, sold, count).to_numpy())
+
+
+def backtest(
+    data: Data,
+    count: int,
+    windows: int,
+    priors: dict | None = None,
+    seed: int = 1,
+    drift: list[str] | None = None,
+) -> pd.DataFrame | None:
+    """`holdout` for up to so many windows, each ending where the last began, numbered from 1."""
+    tables = []
+    for window in range(min(windows, _spare(data) // count) if count else 0):
+        shorter = data.first(len(data.sales) - window * count)
+        own = prior_rules.for_controls_in(shorter, data, priors)
+        if (table := holdout(shorter, count, own, seed, drift)) is not None:
+            tables.append(table.assign(window=window + 1))
+    return pd.concat(tables).sort_index() if tables else None
+
+
+def _window(held: pd.DataFrame) -> Window:
+    seen = held.dropna(subset="actual")
+    errors = [forecast.error(seen["actual"], seen[name]) for name in ["mean", "naive"]]
+    inside = int(seen["actual"].between(seen["low"], seen["high"]).sum())
+    return Window(f"{held.index[0]:%Y-%m-%d}", errors[0], errors[1], inside, len(seen))
 
 
 def without_controls(
-    data: Data, priors: dict | None, lift_tests: list | None, seed: int
+    data: Data,
+    priors: dict | None,
+    lift_tests: list | None,
+    seed: int,
+    drift: list[str] | None = None,
 ) -> np.ndarray | None:
     """Draws of the returns when the controls are left out. None if that does not converge."""
     bare = replace(data, controls=data.controls.iloc[:, :0])
-    refit = model.fit(bare, priors, lift_tests, seed, SIDE_DRAWS)
+    own = prior_rules.for_controls_in(bare, data, priors)
+    if len(data.regions) > 1:  # so many cells make the posterior nearly normal, and NUTS slow
+        refit = model.fit(bare, own, lift_tests, seed, SIDE_DRAWS, None, drift, sampler.approximate)
+        return attribution.returns(refit)[0]
+    refit = model.fit(bare, own, lift_tests, seed, SIDE_DRAWS, drift=drift)
     return None if refit.fit.problems else attribution.returns(refit)[0]
 
 
@@ -121,7 +183,7 @@ def echoes(data: Data) -> pd.Series:
 def verdict(
     fitted: Model, roi: np.ndarray, held: pd.DataFrame | None = None, bare: np.ndarray | None = None
 ) -> Verdict:
-    """`held` is from `holdout` and `bare` from `without_controls`, where they were run."""
+    """`held` is from `holdout` or `backtest`, and `bare` from `without_controls`."""
     roi, moved = np.asarray(roi), sensitivity.to_priors(fitted, roi)
     found = Verdict(
         tuple(fitted.fit.problems),
@@ -131,11 +193,14 @@ def verdict(
         sensitivity={str(name): float(x) for name, x in moved.items()},
     )
     if held is not None:
+        numbers = held["window"] if "window" in held else np.ones(len(held))
+        last, *earlier = (_window(rows) for _, rows in held.groupby(numbers))
         found = replace(
             found,
-            holdout_error=forecast.error(held["actual"], held["mean"]),
-            naive_error=forecast.error(held["actual"], held["naive"]),
-            coverage=(int(held["actual"].between(held["low"], held["high"]).sum()), len(held)),
+            holdout_error=last.error,
+            naive_error=last.naive_error,
+            coverage=(last.inside, last.periods),
+            windows=(last, *earlier),
         )
     if bare is not None:
         (low, high), without = np.quantile(roi, [0.05, 0.95], axis=0), bare.mean(axis=0)

@@ -26,7 +26,7 @@ def _quantity(cell: object) -> re.Match[str] | None:
 
 def _without_unit(rows: Table, name: str, past: int, notes: list[str]) -> Table | None:
     """The table with a control's unit removed, if it is a number and one unit in every period."""
-    found = rows.cells[name].map(_quantity)
+    found = numbers.each(rows.cells[name], _quantity)
     history = found.iloc[:past]
     if history.isna().any() or len(units := {(x["before"], x["unit"]) for x in history}) > 1:
         return None
@@ -40,20 +40,21 @@ def _without_unit(rows: Table, name: str, past: int, notes: list[str]) -> Table 
 
 def _is_numeric(rows: Table, name: str, past: int) -> bool:
     """Whether a control is meant as numbers, even though some of its cells are not."""
-    history = rows.cells[name].iloc[:past]
+    counts = rows.cells[name].iloc[:past].value_counts()
     if rows.kind(name) == "number":
         return True
-    if len(set(filter(numbers.readings, history))) >= _SCALE_VALUES:
+    if len(list(filter(numbers.readings, counts.index))) >= _SCALE_VALUES:
         return True
-    quantities = [cell for cell in history if _quantity(cell)]
-    return len(quantities) > past / 2 and len(set(quantities)) >= _SCALE_VALUES
+    quantities = [count for cell, count in counts.items() if _quantity(cell)]
+    return sum(quantities) > past / 2 and len(quantities) >= _SCALE_VALUES
 
 
 def _levels(rows: Table, name: str, past: int, notes: list[str]) -> dict[str, pd.Series]:
     """A 0/1 column for each level of a categorical control but its commonest."""
     numbers.refuse_errors(rows.cells[name])
-    labels = rows.cells[name].map(
-        lambda x: "" if numbers.is_blank(x) else " ".join(numbers.tidy(x).casefold().split())
+    labels = numbers.each(
+        rows.cells[name],
+        lambda x: "" if numbers.is_blank(x) else " ".join(numbers.tidy(x).casefold().split()),
     )
     counts = labels.iloc[:past].value_counts()
     if len(counts) > MAX_LEVELS:
@@ -77,34 +78,34 @@ def _levels(rows: Table, name: str, past: int, notes: list[str]) -> dict[str, pd
     }
 
 
-def _coded(rows: Table, name: str, past: int, notes: list[str]) -> dict[str, pd.Series]:
+def coded(rows: Table, name: str, past: int, notes: list[str]) -> dict[str, pd.Series]:
+    """A control as numbers, judged by its first `past` rows. Choices are added to `notes`."""
     if not _is_numeric(rows, name, past):
         return _levels(rows, name, past, notes)
     if rows.kind(name) != "number":
         rows = _without_unit(rows, name, past, notes) or rows
-    return {name: rows.filled_numbers(name, past)}
+    return {name: rows.numbers(name)}
 
 
-def read(rows: Table, names: list[str], past: int, notes: list[str]) -> pd.DataFrame:
-    """The controls that vary in the first `past` rows, each once. Choices are added to `notes`."""
-    columns: dict[str, pd.Series] = {}
-    for name in names:
-        columns |= _coded(rows, name, past, notes)
-    kept: dict[str, pd.Series] = {}
+def distinct(
+    columns: dict[str, pd.DataFrame], fitted: np.ndarray, past: int, notes: list[str]
+) -> dict[str, pd.DataFrame]:
+    """The controls (date × region) that vary over the `fitted` periods, each once."""
+    kept: dict[str, pd.DataFrame] = {}
     for name, column in columns.items():
-        history = column.to_numpy()[:past]
-        if np.ptp(history) == 0:
+        history = column[fitted]
+        if not (history.max() > history.min()).any():
             notes.append(f"Control '{name}' never changes, so it is left out.")
-        elif twins := [n for n, x in kept.items() if np.array_equal(x.iloc[:past], history)]:
+        elif twins := [n for n, x in kept.items() if x[fitted].equals(history)]:
             notes.append(f"Controls '{twins[0]}' and '{name}' are identical, so they are merged.")
-            if (differs := (column - kept[twins[0]]).abs() > 0).any():
+            if (differs := ((column - kept[twins[0]])[past:].abs() > 0).any(axis=1)).any():
                 raise InputError(
-                    f"Row {differs.idxmax()}: controls '{twins[0]}' and '{name}' differ here, but "
-                    "never in a period with sales, so their separate effects are unknown. Use one "
-                    "of them."
+                    f"On {differs.idxmax():%Y-%m-%d}, controls '{twins[0]}' and '{name}' differ, "
+                    "but never in a period with sales, so their separate effects are unknown. Use "
+                    "one of them."
                 )
         else:
             kept[name] = column
     if len(kept) > MAX_CONTROLS:
         raise InputError(f"There are {len(kept)} control columns; the limit is {MAX_CONTROLS}.")
-    return pd.DataFrame(kept, index=rows.cells.index)
+    return kept

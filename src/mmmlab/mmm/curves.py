@@ -7,10 +7,9 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from mmmlab import periods
-from mmmlab.mmm import design, priors, response
-from mmmlab.mmm.data import Data
-from mmmlab.mmm.family import Family, Ranges
-from mmmlab.mmm.linear import Residual
+from mmmlab.mmm import design, drift, priors, response
+from mmmlab.mmm.family import Family, Ranges, Residual, evidence
+from mmmlab.mmm.history import Data
 
 # The wider families. Times are in weeks, and saturation is relative to typical spend.
 TIMINGS: dict[str, Ranges] = {
@@ -27,12 +26,13 @@ TIMING_MIXES = [
     (0.1, [0.1, 0.1, 0.8]),
 ]
 SHAPE_MIXES = [(0.6, [0.95, 0.05]), (0.25, [0.6, 0.4]), (0.15, [0.1, 0.9])]
-# The probabilities, after the data, at which a channel is given a delay or an S-shape, and then the
+# The probabilities, after the data, at which a channel is given a delay, an S-shape or drift, then the
 # lower ones that suffice once another channel has one. Among many channels and lags, noise often
 # suggests a delay, so the first has to be clear. Once there is an S-shape, no plan can be proved
-# best, so a mere doubt is worth fitting too.
-FIRST = {"peak": 0.95, "shape": 0.5}
-FURTHER = {"peak": 0.5, "shape": 0.15}
+# best, so a mere doubt is worth fitting too. So is one of drift, whose path shrinks to a constant.
+FIRST = {"peak": 0.95, "shape": 0.5, "drift": 0.3}
+FURTHER = {"peak": 0.5, "shape": 0.15, "drift": 0.05}
+DRIFT_CHANCE = 0.1  # that a channel's effect changes over time, before the data
 # Past this many periods × channels a wider curve costs minutes, so each has to be this clear.
 LARGE, CLEAR = 10_000, 0.95
 # A weak channel's delay has several modes, between which NUTS cannot move. So a fit refines the
@@ -45,18 +45,35 @@ class Settled:
     families: tuple[str, ...]  # the wider ones that are fitted, and more likely than not
     ranges: Ranges  # the priors to fit with, for the kinds that the user left open
     best: dict[str, float]  # the likeliest curve, with saturation relative to typical spend
+    drifts: bool
 
 
 class Channel:
     """One channel's families of curves, and what the data have said about them so far."""
 
-    def __init__(self, data: Data, name: str, simple: Ranges, fixed: set[str]) -> None:
-        """`simple` holds its priors, and `fixed` the kinds among them that the user gave."""
+    def __init__(
+        self,
+        data: Data,
+        name: str,
+        simple: Ranges,
+        fixed: set[str],
+        drifts: bool | None = None,
+        spend: np.ndarray | None = None,
+    ) -> None:
+        """`simple` holds its priors, and `fixed` the kinds among them that the user gave.
+
+        `drifts` is None where the data choose. With `spend` (period × region), its columns run
+        through one region after another.
+        """
         self.name, self._fixed, self._frequency = name, fixed, data.frequency
-        place = data.channels.index(name)
-        self._typical = design.typical_spend(data)[place]
-        spend = design.with_run_in(data, data.spend.to_numpy())[:, place] / self._typical
-        self._lagged = response.lagged(spend, design.lags(data.frequency))
+        self._typical = design.typical_spend(data)[data.channels.index(name)]
+        given = data.spend[[name]].to_numpy() if spend is None else spend
+        lags = design.lags(data.frequency)
+        history = response.lagged(design.with_run_in(data, given) / self._typical, lags)
+        self._lagged = history.reshape(-1, lags)
+        self._drifts, self._drift_chance = drifts, DRIFT_CHANCE if drifts is None else float(drifts)
+        self._log_paths = drift.typical_paths(len(given), data.frequency)
+        self._path = np.ones((len(self._lagged), 1))
         low, high = simple["saturation"]
         simple = simple | {"saturation": (low / self._typical, high / self._typical)}
         timings = [{}] if fixed & {"half_life", "peak"} else [{}, *TIMINGS.values()]
@@ -97,7 +114,7 @@ class Channel:
         if "saturation" not in self._fixed:
             stock = stock / design.typical(stock)
         ratio = (stock / saturation) ** shape
-        curves = ratio / (1 + ratio)
+        curves = self._path * ratio / (1 + ratio)
         return curves / curves.mean(axis=0).clip(np.finfo(float).tiny)
 
     def update(self, left: Residual, mean_share: float) -> None:
@@ -107,6 +124,22 @@ class Channel:
         each = [family.log_evidence(np.array([mean_share])) for family in self._families]
         self.log_evidences = np.reshape(each, self.prior.shape)
         self.column = self.chances.ravel() @ [family.column() for family in self._families]
+        if self._drifts is not False:
+            self._update_path(left, mean_share)
+
+    def _update_path(self, left: Residual, mean_share: float) -> None:
+        """Weigh paths in time against a constant effect, and move to their posterior mean."""
+        regions = len(self._path) // len(self._log_paths)
+        logs = np.column_stack([np.zeros(len(self._log_paths)), self._log_paths])
+        columns = self.column[:, None] / self._path * np.tile(np.exp(logs), (regions, 1))
+        each = evidence(*left.score(columns / columns.mean(axis=0)), mean_share)
+        before = DRIFT_CHANCE if self._drifts is None else 1 - 1e-9
+        chances = np.r_[1 - before, np.full(len(each) - 1, before / (len(each) - 1))]
+        weights = softmax(each + np.log(chances))
+        self._drift_chance = 1.0 if self._drifts else 1 - weights[0]
+        path = np.tile(np.exp(logs @ weights), regions)[:, None]
+        column = self.column * (path / self._path)[:, 0]
+        self._path, self.column = path, column / column.mean()
 
     def log_evidence(self, mean_shares: np.ndarray) -> np.ndarray:
         """As a family's, over all of them."""
@@ -115,16 +148,19 @@ class Channel:
 
     def chance_of(self, kind: str) -> float:
         """That the channel needs this kind of parameter, where the user left that open."""
+        if kind == "drift":
+            return self._drift_chance
         needs = [kind in family.kinds and kind not in self._fixed for family in self._families]
         return float(self.chances.ravel() @ needs)
 
     def settle(self, needed: dict[str, float]) -> Settled:
-        """`needed` is the chance above which a `peak`, and a `shape`, is fitted.
+        """`needed` is the chance above which a `peak`, a `shape` or drift is fitted.
 
         The priors span the families by their chances, so the doubt about them stays in the fit.
         """
         kinds = set(self._families[0].kinds)
         kinds |= {kind for kind, chance in needed.items() if self.chance_of(kind) > chance}
+        drifts, kinds = "drift" in kinds, kinds - {"drift"}
         chances = self.chances.ravel() * [set(x.kinds) <= kinds for x in self._families]
         chances /= chances.sum()
         best = self._families[chances.argmax()].best
@@ -153,7 +189,7 @@ class Channel:
         outlasts = np.log(best["half_life"]) > mean + priors.Z90 * sd
         if outlasts and len(table) > 1 and "peak" not in kinds:  # even the simple curve is long
             names = tuple(dict.fromkeys(["long", *names]))
-        return Settled(names, open_kinds, {"peak": 1.0, "shape": 1.0} | best)
+        return Settled(names, open_kinds, {"peak": 1.0, "shape": 1.0} | best, drifts)
 
     def _spanning(self, kind: str, chances: np.ndarray) -> tuple[float, float]:
         """The mean and sd of a parameter's log over the families. A simple curve's shape is 1."""

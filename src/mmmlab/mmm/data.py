@@ -1,24 +1,19 @@
-"""An analyst's table, checked and put into money."""
+"""An analyst's files, checked and put into money."""
 
-import itertools
-import re
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
+from pydantic import BeforeValidator
 
-from mmmlab import periods
-from mmmlab.errors import InputError
-from mmmlab.files import numbers, table, typed
-from mmmlab.mmm import totals
-from mmmlab.mmm.controls import read as read_controls
+from mmmlab.errors import InputError, unknown
+from mmmlab.files import export, table, typed
+from mmmlab.files.export import NATIONAL, Export
+from mmmlab.mmm import assembly, columns, panel, roles, totals
+from mmmlab.mmm.history import Data
+from mmmlab.mmm.roles import Roles
 
-MIN_PERIODS, MAX_PERIODS = 24, 4000
-MAX_CHANNELS = 40
-_DUST = 1e-9  # of a column's largest amount: what subtraction in a spreadsheet leaves of a zero
-_ENDS = re.compile(r"(?i:(?<![a-z])(week ?)?end(ing|s)?(?![a-z]))|End|^w/?e\b|^W/?E\b|週末|終了")
 # The roles of the columns in the shipped example.csv.
 EXAMPLE = {
     "date": "date",
@@ -28,125 +23,94 @@ EXAMPLE = {
     "value": 1,
 }
 
-
-@dataclass(frozen=True)
-class Data:
-    """Everything is indexed by the file's own dates."""
-
-    sales: pd.Series  # in the file's unit
-    spend: pd.DataFrame  # in money
-    controls: pd.DataFrame  # numbers; a categorical control is one 0/1 column per level
-    future_spend: pd.DataFrame  # rows after the last sales; NaN where blank
-    future_controls: pd.DataFrame
-    frequency: str
-    dates_mark: str  # whether a date is its period's "start" or "end"
-    value: float | None  # money per unit of sales, if known
-    country: str | None
-    notes: tuple[str, ...]
-    file: str | None = None  # its name, without the folder
-
-    @property
-    def dates(self) -> pd.DatetimeIndex:
-        return pd.DatetimeIndex(self.sales.index)
-
-    @property
-    def channels(self) -> list[str]:
-        return list(self.spend.columns)
-
-    def bounds(self, dates: pd.DatetimeIndex) -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:
-        return periods.bounds(dates, self.frequency, self.dates_mark)
-
-    def first(self, count: int) -> "Data":
-        """The first periods, with the later ones' spend and controls as future rows."""
-        controls = self.controls.loc[:, self.controls.iloc[:count].nunique() > 1]
-        return replace(
-            self,
-            sales=self.sales.iloc[:count],
-            spend=self.spend.iloc[:count],
-            controls=controls.iloc[:count],
-            future_spend=self.spend.iloc[count:],
-            future_controls=controls.iloc[count:],
-        )
+type Source = str | Path | pd.DataFrame
 
 
-def per_channel(
-    channels: list[str], given: dict | None, what: str
-) -> list[tuple[str, list[str], Any]]:
-    """Each key of a parameter that is set by channel or wildcard, its channels, and its value.
-
-    The widest come first, so that a setting for fewer channels overrules one for more.
-    """
-    if not isinstance(given or {}, dict):
-        raise InputError(f"{what} must be a mapping with channels for keys.")
-    found = [
-        (str(pattern), table.match(channels, str(pattern), "channel"), value)
-        for pattern, value in (given or {}).items()
-    ]
-
-    def is_name(pattern: str) -> bool:
-        return pattern in channels or not set(pattern) & set("*?[")
-
-    named = [matches[0] for pattern, matches, _ in found if is_name(pattern)]
-    if len(set(named)) < len(named):
-        raise InputError(f"{what} names '{max(named, key=named.count)}' twice. Merge the two.")
-    return sorted(found, key=lambda entry: (is_name(entry[0]), -len(entry[1])))
+class _Pivot(typed.Form):
+    names: str
+    values: Annotated[list[str], BeforeValidator(typed.as_list)]
 
 
-def _select(rows: table.Table, patterns: list[str], taken: list[str]) -> list[str]:
-    """The columns for one role. A wildcard passes over those that already have a role."""
-    chosen: list[str] = []
-    for pattern in patterns:
-        found = table.match(rows.names, pattern)
-        if set(found) <= set(taken):
-            raise InputError(f"Column '{found[0]}' is given two roles.")
-        chosen += [name for name in found if name not in taken + chosen]
-    return chosen
+def _listed(value: object) -> list:
+    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 
-def _amounts(rows: table.Table, name: str, past: int) -> pd.Series:
-    """A column of amounts that is filled in the first `past` rows."""
-    values = rows.filled_numbers(name, past)
-    if (is_negative := values < -_DUST * max(1, values.max())).any():
-        row = is_negative.idxmax()
-        raise InputError(
-            f"Row {row}, column '{name}': {values[row]:g} is negative. Set a refund against the "
-            "period that it belongs to."
-        )
-    return values.clip(lower=0)
+def _exports(
+    raws: list[tuple[Source, table.Table]],
+    date: str | None,
+    date_format: str | None,
+    region: str | None,
+    sum_over: list[str],
+    pivot: list[dict],
+) -> list[Export]:
+    forms = [typed.read(_Pivot, each, "`pivot`") for each in pivot]
+    pivots = tuple(export.Pivot(form.names, tuple(form.values)) for form in forms)
+    everywhere = [name for _, raw in raws for name in raw.names]
+    pivoting = [name for each in pivots for name in [each.names, *each.values]]
+    for name in filter(None, [date, region, *sum_over, *pivoting]):
+        if not table.matches(everywhere, name):
+            raise unknown("column", name, everywhere)
+    found = [export.of(*each, date, date_format, region, tuple(sum_over), pivots) for each in raws]
+    if sum(each.pivot is not None for each in found) < len(pivots):
+        raise InputError("`pivot` needs its `names` and its `values` in the same file.")
+    return found
 
 
-def _refuse_merged(rows: table.Table, name: str) -> None:
-    """A merged amount may be each period's or their total, unless it is zero."""
-    for row in rows.merged_rows(name):
-        if any(numbers.readings(rows.cells.at[row, name]).values()):
-            raise InputError(
-                f"Row {row}, column '{name}': the cell is merged over several rows. Give each "
-                "period its own amount."
-            )
+def _holding(exports: list[Export], column: str) -> Export:
+    return next(each for each in exports if column in each.names)
 
 
-def _dates_mark(given: str | None, header: str, are_starts: bool) -> str:
-    if are_starts:
-        return "start"
-    return given or ("end" if _ENDS.search(header) else "start")
-
-
-def _value(rows: table.Table, value: float | str | None, sales: pd.Series) -> float | None:
-    if isinstance(value, str) and not typed.is_number(value):
-        column = _amounts(rows, table.match_one(rows.names, value), len(sales))
-        value = float(np.average(column.iloc[: len(sales)], weights=sales))
+def _value(exports: list[Export], found: Roles, value: float | str | None) -> float | None:
+    """A column's mean, weighted by sales where they are in the same rows."""
+    if found.value:
+        rows = _holding(exports, found.value).rows
+        worth, weights = rows.numbers(found.value), None
+        if found.sales in rows.names:
+            weights = rows.numbers(found.sales).dropna()
+            worth = worth[weights.index]
+        if (is_bad := ~(worth >= 0)).any():
+            raise InputError(f"Row {is_bad.idxmax()}, column '{found.value}' is blank or negative.")
+        value = float(np.average(worth, weights=weights))
     return None if value is None else typed.read(typed.Positive, value, "`value`")
 
 
+def _population(exports: list[Export], column: str | None) -> pd.Series | None:
+    if column is None:
+        return None
+    holder = _holding(exports, column)
+    if not holder.region:
+        raise InputError("`population` needs `region`, in the same file.")
+    return holder.means(holder.rows.numbers(column)).mean()
+
+
+def _unused(exports: list[Export], found: Roles) -> tuple[str, ...]:
+    names = [
+        name
+        for each in exports
+        for name in each.names
+        if name not in found.used and (name in each.pivoted or each.rows.kind(name) == "number")
+    ]
+    return tuple(dict.fromkeys(names))
+
+
 def load(
-    data: str | Path | pd.DataFrame,
+    data: Source | list[Source],
     date: str | None,
-    sales: str,
-    channels: list[str],
+    sales: str | None,
+    channels: list[str] | None = None,
     controls: list[str] | None = None,
     *,
+    organic: list[str] | None = None,
     value: float | str | None = None,
     prices: dict | None = None,
+    costs: dict | None = None,
+    region: str | None = None,
+    population: str | None = None,
+    pivot: dict | list[dict] | None = None,
+    sum_over: str | list[str] | None = None,
+    frequency: str | None = None,
+    blanks: str | None = None,
+    exclude: list[str] | None = None,
     country: str | None = None,
     dates_mark: str | None = None,
     date_format: str | None = None,
@@ -154,68 +118,51 @@ def load(
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> Data:
-    """Read and check a table. Every refusal names the row and column, or the parameter."""
-    if dates_mark not in {None, "start", "end"}:
-        raise InputError(f"`dates_mark` must be 'start' or 'end', not '{dates_mark}'.")
-    raw = table.read(data, decimal, sheet, encoding)
-    date = table.match_one(raw.names, date) if date else raw.date_column()
-    sales = table.match_one(raw.names, sales)
-    channels = _select(raw, channels, [date, sales])
-    controls = _select(raw, controls or [], [date, sales, *channels])
-    if not 0 < len(channels) <= MAX_CHANNELS:
-        raise InputError(f"There are {len(channels)} channels; give from 1 to {MAX_CHANNELS}.")
-    rows, dates, frequency = raw.by_date(date, date_format)
-    for name in [sales, *channels]:
-        _refuse_merged(rows, name)
-    past = len(np.trim_zeros(rows.numbers(sales).notna().to_numpy(), "b"))
-    if not MIN_PERIODS <= past <= MAX_PERIODS:
-        raise InputError(
-            f"Column '{sales}' has {past} {frequency}s of sales; the model takes from "
-            f"{MIN_PERIODS} to {MAX_PERIODS:,}."
-        )
-    outcome = _amounts(rows, sales, past).iloc[:past]
-    zeros = [len(list(run)) for is_zero, run in itertools.groupby(outcome == 0) if is_zero]
-    if outcome.iloc[-1] == 0 and zeros[-1] > max([1, *zeros[:-1]]):
-        raise InputError(
-            f"Row {outcome.index[-zeros[-1]]}, column '{sales}': sales are zero from here to the "
-            "end. Leave them blank if these are future periods, or else remove the rows."
-        )
-    if outcome.nunique() == 1:
-        raise InputError(f"Column '{sales}' never changes, so there is nothing to explain.")
-    spend = pd.DataFrame({name: _amounts(rows, name, past) for name in channels})
-    if not spend.iloc[:past].any(axis=None):
-        raise InputError(f"Every channel is zero throughout: {', '.join(channels)}.")
+    """Read, join and check tables. Every refusal names the place, or the parameter."""
+    if not sales:
+        raise InputError("`sales` is empty. Give the name of the column that holds them.")
+    typed.read(Literal["start", "end", None], dates_mark, "`dates_mark`")
+    typed.read(Literal["day", "week", "month", None], frequency, "`frequency`")
+    blank_is_zero = bool(typed.read(Literal["zero", None], blanks, "`blanks`"))
+    raws = [(x, table.read(x, decimal, sheet, encoding)) for x in table.sources(data)]
+    exports = _exports(raws, date, date_format, region, _listed(sum_over), _listed(pivot))
 
-    notes = list(dates.notes)
-    others = read_controls(rows, controls, past, notes)
-    totals.refuse(spend.iloc[:past], others.iloc[:past])
-    priced: dict[str, float] = {}
-    for pattern, names, price in per_channel(channels, prices, "`prices`"):
-        priced |= dict.fromkeys(names, typed.read(typed.Positive, price, f"`prices`: {pattern}"))
-    for name, price in priced.items():
-        spend[name] *= price
-        notes.append(f"Channel '{name}' is priced at {price:g} a unit.")
-    if len(priced) < len(channels):
-        notes.append(
-            "Channels that were given no price are left as they are, and planned as money."
-        )
-    dates_mark = _dates_mark(dates_mark, date, dates.are_starts)
-    if frequency == "week":
-        notes.append(f"Each date is taken as the {dates_mark} of its week.")
-    worth = _value(rows, value, outcome)
+    # A name may be in several files, but `table.match` refuses one that is twice in one.
+    names: list[str] = []
+    for each in exports:
+        names += [name for name in each.names if name not in names]
+    pivoted = [name for each in exports for name in each.pivoted]
+    listed = [_listed(each) for each in (channels, controls, organic)]
+    found = roles.resolve(
+        names, pivoted, sales, listed[0], listed[1], listed[2], costs, prices, value, population
+    )
+    notes: list[str] = []
+    joined = columns.gather(exports, found, frequency, dates_mark, blank_is_zero, notes)
+    sizes = _population(exports, found.population)
+    cells, past = assembly.cells(joined, found, sizes, exclude, blank_is_zero, notes)
+    if joined.grid.frequency == "week":
+        notes.append(f"Each date is taken as the {joined.grid.mark} of its week.")
 
-    index = pd.DatetimeIndex(dates.values, name="date")
-    spend, others = spend.set_axis(index), others.set_axis(index)
+    size = cells["population"].to_series()
+    sold = panel.estimated(pd.DataFrame(cells["sales"].to_pandas()), size).sum(axis=1, min_count=1)
+    spend = pd.DataFrame(cells["spend"].sum("region", skipna=False).to_pandas())
+    others = pd.DataFrame(cells["controls"].dot(cells["population"]).to_pandas())
+    spend, others = (x.rename_axis(columns=None) for x in (spend, others))
+    totals.refuse(spend[list(found.channels)].iloc[:past], others.iloc[:past])
+    is_plain = list(size.index) == [NATIONAL] and not (found.costs or found.price_columns)
     return Data(
-        outcome.set_axis(index[:past]),
+        sold.iloc[:past].rename(found.sales),
         spend.iloc[:past],
         others.iloc[:past],
         spend.iloc[past:],
         others.iloc[past:],
-        frequency,
-        dates_mark,
-        worth,
+        joined.grid.frequency,
+        joined.grid.mark,
+        _value(exports, found, value),
         country,
-        tuple(notes),
-        None if isinstance(data, pd.DataFrame) else Path(data).name,
+        tuple(dict.fromkeys(notes)),
+        ", ".join(each.file for each in exports if each.file) or None,
+        tuple(found.organic),
+        _unused(exports, found),
+        None if is_plain else cells,
     )

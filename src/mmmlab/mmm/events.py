@@ -12,9 +12,9 @@ from scipy.signal import lfilter
 from scipy.special import ndtri
 
 from mmmlab import periods
-from mmmlab.mmm import calendar
+from mmmlab.mmm import calendar, design
 from mmmlab.mmm.calendar import Calendar, Shock
-from mmmlab.mmm.data import Data
+from mmmlab.mmm.history import Data
 from mmmlab.mmm.linear import Residual
 
 FALSE_OUTLIERS, FALSE_PEAKS, FALSE_SHOCKS = 0.04, 0.01, 0.005  # expected in a file with none
@@ -96,7 +96,7 @@ class Search:
         self._data, self._count = data, len(data.sales)
         self._days = list(data.dates.strftime("%Y-%m-%d"))
         self._peaks: list[calendar.Peak] = []
-        if periods.max_harmonics(self._count, data.frequency):
+        if design.harmonics(data):
             self._find_windows()
 
     def _find_windows(self) -> None:

@@ -5,13 +5,13 @@ the other channels leave. Importance sampling finds it from a few dozen curves.
 """
 
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 from scipy.special import log_ndtr, ndtri, softmax
 from scipy.stats import qmc
 
 from mmmlab.mmm import priors
-from mmmlab.mmm.linear import Residual
 
 type Ranges = dict[str, tuple[float, float]]  # 90% ranges, by kind of parameter
 
@@ -22,6 +22,12 @@ MIN_USEFUL = 0.25  # of a sample: weights are flattened until this many count, t
 FLATTENING = 0.7  # the power to which they are raised each time
 WIDENING = 1.4  # a sample's variance over the posterior's, so that it covers the tails
 _NORMALS = ndtri(qmc.Sobol(len(KINDS), rng=0).random(POINTS))  # evenly spread, and always the same
+
+
+class Residual(Protocol):
+    """What a regression leaves, in the national series or in the regions' differences."""
+
+    def score(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
 
 
 def evidence(precision: np.ndarray, pull: np.ndarray, mean_share: float | np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Sales after the fitted periods: default controls and spend, forecasts, and the hold-out."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -7,17 +9,19 @@ import xarray as xr
 from mmmlab import periods
 from mmmlab.errors import InputError
 from mmmlab.mmm import design, response
-from mmmlab.mmm.data import Data
+from mmmlab.mmm.history import Data
 from mmmlab.mmm.model import Model
 
 FORECAST_DRAWS = 2000
 RARE = 0.05  # a control that is on in no larger share of periods is an event
-YEAR = {"day": 364, "week": 52, "month": 12}  # periods back to the same one a year ago
 
 
 def last_year(data: Data, table: pd.DataFrame, count: int) -> pd.DataFrame:
     """The latest year, repeated over the next `count` periods; with no full year, the mean."""
-    year, dates = YEAR[data.frequency], periods.following(data.dates[-1], count, data.frequency)
+    year, dates = (
+        periods.YEAR[data.frequency],
+        periods.following(data.dates[-1], count, data.frequency),
+    )
     if len(table) < year:
         return pd.DataFrame(np.tile(table.mean(), (count, 1)), dates, table.columns)
     return table.iloc[np.arange(count) % year - year].set_axis(dates)
@@ -40,7 +44,7 @@ def future_controls(data: Data, count: int) -> pd.DataFrame:
     """The file's future rows, and elsewhere last year's values with one-off events off."""
     default = last_year(data, data.controls, count)
     for name, values in data.controls.items():
-        if _one_off(values.to_numpy(), YEAR[data.frequency]):
+        if _one_off(values.to_numpy(), periods.YEAR[data.frequency]):
             default[name] = 0.0
         elif values.is_monotonic_increasing or values.is_monotonic_decreasing:
             default[name] = values.iloc[-1]  # a lasting change is not undone
@@ -56,7 +60,7 @@ def has_bookings(data: Data) -> bool:
     """Whether the future rows are single bookings among blanks, and not a whole plan."""
     blank = data.future_spend.iloc[: planned_periods(data)].isna()
     # A whole plan may leave out a channel that has not run for a year.
-    is_left_out = blank.all() & ~data.spend.iloc[-YEAR[data.frequency] :].any()
+    is_left_out = blank.all() & ~data.spend.iloc[-periods.YEAR[data.frequency] :].any()
     return bool((blank.any() & ~is_left_out).any())
 
 
@@ -65,57 +69,96 @@ def future_spend(data: Data, count: int) -> pd.DataFrame:
     return _filled(data.future_spend, last_year(data, data.spend, count))
 
 
+def by_region(data: Data, table: pd.DataFrame) -> np.ndarray:
+    """Period × region × column, from a table with the columns of `Data.by_region`."""
+    regions = len(data.population)
+    return (
+        table.to_numpy(float).reshape(len(table), table.shape[1] // regions, regions).swapaxes(1, 2)
+    )
+
+
+def later_spend(data: Data, count: int) -> np.ndarray:
+    """`future_spend` as period × region × channel."""
+    return by_region(data, future_spend(data.by_region(), count))
+
+
+def _lingering(model: Model, draws: np.ndarray, count: int) -> xr.DataArray:
+    """What is left, in each of the next periods, of the last residual that was seen."""
+    data, last = model.data, np.flatnonzero(model.data.observed)[-1]
+    fitted = model.sales(draws, slice(last, last + 1)).transformed.isel(date=0)
+    sales, observed = (xr.DataArray(x[last], dims="region") for x in model.design.cell_sales(data))
+    power, rho = (model.parameters[x].isel(draw=draws) for x in ["power", "autocorrelation"])
+    residual = (sales**power - 1) / power - fitted
+    ahead = xr.DataArray(np.arange(count) + len(data.sales) - last, dims="date")
+    if (regional := model.design.regional) is None:
+        return residual * rho**ahead
+    weights = observed * xr.DataArray(list(regional.precision), dims="region")
+    national = (residual * weights).sum("region") / weights.sum()
+    return national * rho**ahead + observed * (residual - national) * regional.rho**ahead
+
+
 def baseline(model: Model, draws: np.ndarray, count: int) -> xr.DataArray:
     """The Box-Cox baseline in the next `count` periods, the last residual fading through it."""
-    data, parameters = model.data, model.parameters.isel(draw=draws)
+    data, past = model.data, len(model.data.sales)
     if count > model.design.horizon:
         raise InputError(
             f"The fit reaches {design.HORIZON_WEEKS} weeks past its data, and no further."
         )
-    controls = pd.concat([data.controls, future_controls(data, count)])
-    columns = model.design.columns(data, pd.DatetimeIndex(controls.index), controls)
-    from_last = model.fit["weights"][draws] @ columns[len(data.sales) - 1 :].T
-    level = response.national(from_last, "draw", "date")
-    recent = model.spend().isel(date=slice(-parameters.sizes["lag"], None))
-    fitted = response.sales(parameters, level.isel(date=[0]), recent).transformed.isel(date=0)
-    power, ahead = parameters["power"], xr.DataArray(np.arange(1, count + 1), dims="date")
-    residual = (model.design.ordinary_sales(data)[-1] ** power - 1) / power - fitted
-    return level.isel(date=slice(1, None)) + residual * parameters["autocorrelation"] ** ahead
+    later = future_controls(data.by_region(), count)
+    controls = np.concatenate([data.past("controls"), by_region(data, later)])
+    national = pd.DataFrame(data.population @ controls, data.dates.append(later.index))
+    columns = model.design.columns(data, national, later_spend(data, count).sum(axis=1))
+    level = model.baseline(draws, slice(past, past + count), (columns, controls))
+    return level + _lingering(model, draws, count)
 
 
-def _noise(
-    parameters: xr.Dataset, count: int, rng: np.random.Generator, from_zero: bool
-) -> xr.DataArray:
-    """AR(1) noise, which starts from zero where the residual before it is already known."""
-    rho = parameters["autocorrelation"].to_numpy()
-    noise = rng.normal(size=(count + 1, len(rho)))
+def _series(rng: np.random.Generator, rho: Any, shape: tuple, from_zero: bool) -> np.ndarray:
+    """AR(1) noise with an sd of 1, from zero where the residual before it is already known."""
+    noise = rng.normal(size=(shape[0] + 1, *shape[1:]))
     if from_zero:
         noise[0] = 0
-    for date in range(1, count + 1):
+    for date in range(1, len(noise)):
         noise[date] = rho * noise[date - 1] + np.sqrt(1 - rho**2) * noise[date]
-    return response.national(noise[1:] * parameters["noise_sd"].to_numpy(), "date", "draw")
+    return noise[1:]
+
+
+def noise(
+    model: Model, draws: np.ndarray, count: int, rng: np.random.Generator, from_zero: bool
+) -> xr.DataArray:
+    """National shocks, plus each region's own noise less the regions' mean."""
+    rho, sd = (model.parameters[x].to_numpy()[draws] for x in ["autocorrelation", "noise_sd"])
+    found = xr.DataArray(
+        sd * _series(rng, rho, (count, len(draws)), from_zero), dims=("date", "draw")
+    )
+    if regional := model.design.regional:
+        own_sd, precision = model.regional_noise(draws).to_numpy(), np.array(regional.precision)
+        own = own_sd * _series(rng, regional.rho, (count, *own_sd.shape), from_zero)
+        own -= own @ precision[:, None] / precision.sum()
+        return found + xr.DataArray(own, dims=("date", "draw", "region"))
+    return found
 
 
 def replicate(model: Model, draws: np.ndarray, seed: int = 1) -> xr.DataArray:
     """National sales in the fitted periods, noise included: (draw, date)."""
     rng, count, replicated = np.random.default_rng(seed), len(model.data.sales), []
     for batch in model.batches(draws):
-        noise = _noise(model.parameters.isel(draw=batch), count, rng, from_zero=False)
-        replicated.append(model.sales(batch).with_noise(noise).sum("region", skipna=False))
+        sales = model.sales(batch).with_noise(noise(model, batch, count, rng, from_zero=False))
+        replicated.append(sales.sum("region", skipna=False))
     return xr.concat(replicated, "draw")
 
 
 def predict(model: Model, count: int, seed: int = 1) -> pd.DataFrame:
     """The mean and the 90% interval of sales in the next `count` periods."""
-    data, draws = model.data, model.spaced(FORECAST_DRAWS)
-    parameters, planned = model.parameters.isel(draw=draws), future_spend(data, count)
-    spend = model.spend(planned).isel(date=slice(len(data.sales), None))
-    noise = _noise(parameters, count, np.random.default_rng(seed), from_zero=True)
-    sales = response.sales(parameters, baseline(model, draws, count), spend).with_noise(noise)
-    total = sales.sum("region")
+    data, past = model.data, len(model.data.sales)
+    draws = model.spaced(FORECAST_DRAWS // min(len(data.population), 2))
+    spend = model.spend(later_spend(data, count)).isel(date=slice(past, None))
+    acting = model.acting(draws, slice(past, past + count))
+    sales = response.sales(acting, baseline(model, draws, count), spend)
+    rng = np.random.default_rng(seed)
+    total = sales.with_noise(noise(model, draws, count, rng, from_zero=True)).sum("region")
     low, high = total.quantile([0.05, 0.95], "draw")
-    table = {"mean": total.mean("draw"), "low": low, "high": high}
-    return pd.DataFrame(table, planned.index.rename("date"))
+    dates = periods.following(data.dates[-1], count, data.frequency).rename("date")
+    return pd.DataFrame({"mean": total.mean("draw"), "low": low, "high": high}, dates)
 
 
 def error(actual: pd.Series, predicted: pd.Series) -> float:

@@ -1,12 +1,13 @@
-"""The data blocks of stan/mmm.stan and, derived from it, of stan/mmm_fast.stan."""
+"""The data blocks of the plain programs, and of stan/mmm_fast.stan."""
 
 import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
 from mmmlab import periods
-from mmmlab.mmm import design, priors, response
-from mmmlab.mmm.data import Data
+from mmmlab.errors import InputError
+from mmmlab.mmm import design, differences, drift, priors, response
+from mmmlab.mmm.history import Data
 from mmmlab.mmm.lift import LiftTest
 
 # The power's lower bound. The formulas divide by the power, and by one less it.
@@ -19,66 +20,68 @@ TIGHT_PRIOR = 0.2  # an sd of the log return that weekly sales seldom improve on
 RIDGE = 0.1  # small beside any column, yet enough to solve for columns that repeat each other
 TINY = 1e-9  # keeps a constant response from dividing by zero
 LEVEL_WEIGHT = 0.01  # as in the program's `spread`: gives a constant response some scale
+OWN_SHARE = 0.5  # of a response's variance: about what the baseline and the others leave to it
 
-# The inputs that both programs take in the same form.
-SHARED = [
-    *["T", "C", "L", "D", "S", "X", "basis", "lowest", "min_power"],
-    *["E", "tested", "measured", "lift", "lift_sd"],
-    *["half_life_prior", "saturation_prior", "peak_prior", "shape_prior"],
-    *["amplitude_prior", "length_prior", "noise_prior"],
-]
+PLAIN_ONLY = {"sales", "fitted", "P", "own", "cost", "control_sd", "central_roi", "roi_prior"}
 
 
-def _places(chosen: pd.Series) -> np.ndarray:
-    """The positions of the chosen channels, counted from 1 as in Stan."""
+def _places(chosen: pd.Series | np.ndarray) -> np.ndarray:
+    """The positions of the chosen, counted from 1 as in Stan."""
     return np.flatnonzero(chosen) + 1
 
 
-def plain_data(
-    data: Data, plan: design.Design, beliefs: pd.DataFrame, tests: list[LiftTest]
-) -> dict:
-    """For stan/mmm.stan, and the channels in `beliefs`, which are those that spent anything."""
-    active = [data.channels.index(name) for name in beliefs.index]
-    typical, lags = design.typical_spend(data), design.lags(data.frequency)
-    weeks = periods.DAYS[data.frequency] / 7
-    sales, spend = plan.ordinary_sales(data), data.spend.to_numpy()
-    control_sd = np.sqrt(plan.fixed_variances(data))
-    is_pooled = beliefs["pooled"]
+def _shared(data: Data, plan: design.Design, beliefs: pd.DataFrame, tests: list[LiftTest]) -> dict:
+    """What every program takes, in some form. Series are period × region."""
+    active = data.spend.columns.get_indexer(beliefs.index)
+    typical, weeks = design.typical_spend(data), periods.DAYS[data.frequency] / 7
+    (sales, observed), is_pooled = plan.cell_sales(data), beliefs["pooled"]
     # Channels in different units are put into one, in which they share the prior on return.
     units = (priors.central_returns(beliefs) / priors.central_roi(data)).fillna(1).to_numpy()
-    is_delayed, is_shaped = beliefs["peak_low"].notna(), beliefs["shape_low"].notna()
+    chosen = {
+        "delayed": beliefs["peak_low"].notna(),
+        "shaped": beliefs["shape_low"].notna(),
+        "drifting": beliefs.index.isin(plan.drifting),
+        "regional": beliefs.index.isin(plan.regional.varied if plan.regional else ()),
+        "pooled": is_pooled,
+    }
 
-    def lagged(spend: np.ndarray) -> np.ndarray:
-        return response.lagged(design.with_run_in(data, spend) / typical, lags)
+    def relative(spend: np.ndarray, channel: int) -> np.ndarray:
+        return design.with_run_in(data, spend / data.population) / typical[channel]
 
-    untested = []
-    for test in tests:
-        without = data.spend.copy()
-        without[test.channel] = test.without
-        untested.append(lagged(without.to_numpy())[data.channels.index(test.channel)])
-
+    # A control with a sign, or one that differs by region, is taken out of the shared baseline.
+    signs = np.array([plan.signs.get(name, 0) for name in data.controls])
+    is_apart, (mean, sd) = (
+        (signs != 0) | design.regional_controls(data),
+        design.control_scales(data),
+    )
+    apart = np.flatnonzero(plan.kinds(data) == "control")[is_apart]
+    basis, waves = plan.columns(data, data.controls), drift.basis(len(sales), data.frequency)
+    basis[:, apart] = 0
+    control_sd = np.sqrt(plan.fixed_variances(data))
     return {
-        "T": len(sales),
-        "C": len(active),
-        "L": lags,
+        **{"T": len(sales), "R": sales.shape[1], "C": len(active), "E": len(tests)},
+        **{size: x.sum() for size, x in zip("DSWUP", chosen.values(), strict=True)},
+        **{name: _places(x) for name, x in chosen.items()},
+        "own": _places(~is_pooled),
+        "L": design.lags(data.frequency),
+        "population": data.population,
         "sales": sales,
-        "spend": lagged(spend)[active],
-        "cost": units * spend.mean(axis=0)[active] / (plan.mean_sales * (data.value or 1)),
-        "X": len(control_sd),
-        "F": plan.basis.functions,
-        "H": 2 * plan.basis.harmonics,
-        "basis": plan.columns(data, data.dates, data.controls),
+        "observed": observed.astype(float),
+        "fitted": _places(data.observed),
+        "spend": np.array([relative(data.past("spend")[..., c], c) for c in active]),
+        "cost": units * design.spend_shares(data, plan.mean_sales)[active],
+        **{"X": len(control_sd), "F": plan.basis.functions, "H": 2 * plan.basis.harmonics},
+        "basis": basis,
         "control_sd": control_sd,
         "frequency": plan.basis.frequency,
+        "V": len(apart),
+        "apart": apart + 1,
+        "signs": signs[is_apart],
+        "controls": np.moveaxis((data.past("controls") - mean) / sd, 2, 0)[is_apart],
+        "J": waves.shape[1],
+        "drift_basis": waves,
         "lowest": plan.lowest,
         "min_power": ADDITIVE_POWER if plan.additive else FREE_POWER,
-        "P": is_pooled.sum(),
-        "D": is_delayed.sum(),
-        "S": is_shaped.sum(),
-        "pooled": _places(is_pooled),
-        "own": _places(~is_pooled),
-        "delayed": _places(is_delayed),
-        "shaped": _places(is_shaped),
         "central_roi": priors.central_roi(data),
         "roi_prior": priors.lognormal(beliefs[~is_pooled], "roi"),
         "half_life_prior": priors.lognormal(beliefs, "half_life", weeks),
@@ -86,28 +89,96 @@ def plain_data(
         "peak_prior": priors.lognormal(beliefs, "peak", weeks),
         "shape_prior": priors.lognormal(beliefs, "shape"),
         **plan.scale_priors(data),
-        "E": len(tests),
+        **_differences(data, plan, observed),
         "tested": np.array([beliefs.index.get_loc(test.channel) + 1 for test in tests], dtype=int),
-        "untested": np.reshape(untested, (len(tests), len(sales), lags)),
-        "measured": np.array([test.measured for test in tests], dtype=float),
+        "untested": np.array([relative(x.without, data.channels.index(x.channel)) for x in tests]),
+        "measured": np.array([test.measured * data.population for test in tests]),
         "lift": [test.lift / plan.mean_sales for test in tests],
         "lift_sd": [test.sd / plan.mean_sales for test in tests],
-        "prior_only": 0,
     }
 
 
-def _patterns(lags: int, peak_prior: np.ndarray) -> np.ndarray:
-    """A few orthonormal lag patterns from which any curve of lag weights can be mixed.
+def _differences(data: Data, plan: design.Design, observed: np.ndarray) -> dict:
+    regional = plan.regional or design.Regional(precision=(1.0,))
+    explained = np.empty((len(observed), 0))
+    if plan.regional:
+        explained = differences.pattern(data, plan, regional).explained
+    absent = _places((~observed & data.observed[:, None]).T)
+    if len(absent) > differences.MAX_ABSENT:
+        raise InputError(
+            f"The regions lack {len(absent):,} periods of sales in all, and the limit is "
+            f"{differences.MAX_ABSENT:,}. `exclude` the periods before most of them start."
+        )
+    return {
+        "precision": np.array(regional.precision),
+        "regional_rho": regional.rho,
+        "regional_noise_prior": np.array([np.log(regional.noise_sd), differences.NOISE_LOG_SD]),
+        "O": explained.shape[1],
+        "explained": explained,
+        "Z": len(absent),
+        "absent": absent,
+    }
+
+
+def plain_data(
+    data: Data, plan: design.Design, beliefs: pd.DataFrame, tests: list[LiftTest]
+) -> dict:
+    """For stan/mmm.stan, or with several regions for stan/regions.stan.
+
+    `beliefs` holds the channels that spent anything.
+    """
+    given = _shared(data, plan, beliefs, tests)
+    for name in "spend", "untested":
+        given[name] = np.array([response.lagged(each, given["L"]) for each in given[name]])
+    given |= {"N": len(given["fitted"]), "prior_only": 0}
+    weight_sd = given["control_sd"][given["apart"] - 1]
+    if plan.regional:
+        own_noise = np.linalg.cholesky(differences.covariance(data, plan, plan.regional))
+        predictor = differences.predictor(own_noise, given["precision"], given["absent"] - 1)
+        extra = {"own_noise": own_noise, "predictor": predictor, "regional_control_sd": weight_sd}
+        return given | extra
+    return given | {
+        "sales": given["sales"][:, 0],
+        **{name: np.array([x[0] for x in given[name]]) for name in ["spend", "untested"]},
+        "measured": np.array([x[:, 0] for x in given["measured"]]),
+        "signed": given["controls"][..., 0].T * given["signs"],
+        "signed_sd": weight_sd,
+    }
+
+
+def _patterns(lags: int, peaks: np.ndarray) -> np.ndarray:
+    """A few orthonormal lag patterns, from which any curve with one of these peaks can be mixed.
 
     Convolving spend with these once makes a gradient's cost independent of the lags.
     """
     half_lives = np.geomspace(0.1, 2 * lags, 60)  # from no carry-over to nearly level weights
-    mean, sd = peak_prior
-    peaks = np.exp(mean + np.outer(np.linspace(-3, 3, 13), sd)).ravel()  # across each prior
-    curves = [response.lag_weights(lags, half_lives, peak) for peak in [np.nan, *peaks]]
+    curves = [response.lag_weights(lags, half_lives, peak) for peak in peaks]
     _, sizes, patterns = np.linalg.svd(np.vstack(curves), full_matrices=False)
     patterns = patterns[sizes > PATTERN_ERROR * sizes[0]]
     return patterns * np.sign(patterns[:, :1])
+
+
+def _all_patterns(given: dict) -> dict:
+    """One set for all geometric curves, and one for each delayed channel, across its prior."""
+    peaks = [np.exp(mean + sd * np.linspace(-4, 4, 17)) for mean, sd in given["peak_prior"].T]
+    sets = [_patterns(given["L"], each) for each in [np.array([np.nan]), *peaks]]
+    own, widths = np.zeros(given["C"], dtype=int), np.array([len(each) for each in sets])
+    own[given["delayed"] - 1] = np.arange(given["D"]) + 1
+    first = (widths.cumsum() - widths + 1)[own]
+    stacked = np.vstack(sets)
+    return {"K": len(stacked), "patterns": stacked, "first_pattern": first, "widths": widths[own]}
+
+
+def _runs(fitted: np.ndarray, count: int) -> dict:
+    """The unbroken runs of the `fitted` periods, which are counted from 1."""
+    starts = np.flatnonzero(np.diff(fitted, prepend=-1) > 1)
+    has_sales = np.isin(np.arange(count) + 1, fitted)
+    return {
+        "Q": len(starts),
+        "first_of_run": fitted[starts],
+        "last_before_run": fitted[(starts - 1).clip(0)],
+        "follows": 1.0 * (has_sales[1:] & has_sales[:-1]),
+    }
 
 
 def _together(responses: np.ndarray, baseline: np.ndarray, pinned: np.ndarray) -> np.ndarray:
@@ -120,18 +191,40 @@ def _together(responses: np.ndarray, baseline: np.ndarray, pinned: np.ndarray) -
     return (group[:, None] == group).astype(float)
 
 
-def _coordinates(plain: dict, rough: np.ndarray, expected_share: np.ndarray) -> dict:
-    """The scales and groups in which the fast program samples, from `rough` responses."""
-    pinned = np.zeros(plain["C"], dtype=bool)
-    pinned[plain["own"] - 1] = plain["roi_prior"][1] < TIGHT_PRIOR
-    pinned[plain["tested"] - 1] = True
-    together = _together(rough, plain["basis"], pinned)
-    variation = np.sqrt(rough.var(axis=0) / rough.mean(axis=0) ** 2 + LEVEL_WEIGHT)
+def _coordinates(given: dict, rough: np.ndarray, expected_share: np.ndarray) -> dict:
+    """The scales and groups in which the fast program samples.
+
+    `rough` responses are period × region × channel.
+    """
+    pinned = np.zeros(given["C"], dtype=bool)
+    pinned[given["own"] - 1] = given["roi_prior"][1] < TIGHT_PRIOR
+    pinned[given["tested"] - 1] = True
+    national, is_regional = given["population"] @ rough, np.zeros(given["C"], dtype=bool)
+    is_regional[given["regional"] - 1] = True
+    together = _together(national, given["basis"], pinned | is_regional)
+    relative = rough / national.mean(axis=0)
+    variation = np.sqrt(given["population"] @ relative.var(axis=0) + LEVEL_WEIGHT)
+
+    # What the data would say of a multiplier, if each channel brought its expected share.
+    moves = expected_share * (relative - relative.mean(axis=0))
+    by_region = given["precision"][:, None] * (given["observed"][..., None] * moves**2).sum(axis=0)
+    by_region /= np.exp(2 * given["regional_noise_prior"][0])
+    by_wave = given["drift_basis"].T ** 2 @ (given["population"] @ moves) ** 2
+    by_wave /= np.exp(2 * given["noise_prior"][0])
+    if given["R"] > 1:
+        by_wave += np.outer(
+            (given["drift_basis"] ** 2).mean(axis=0), by_region.sum(0) * is_regional
+        )
+    count = 3 * given["C"] + given["D"] + given["S"] + 7 + given["V"] + (given["R"] > 1)
+    count += given["W"] * (1 + given["J"])
     return {
         "unit": together @ (expected_share * np.where(pinned, 1, variation)),
         "pinned": pinned.astype(float),
         "together": together,
-        "first": (together.argmax(axis=1) == np.arange(plain["C"])).astype(float),
+        "first": (together.argmax(axis=1) == np.arange(given["C"])).astype(float),
+        "drift_information": OWN_SHARE * by_wave[:, given["drifting"] - 1],
+        "regional_information": OWN_SHARE * by_region[:, is_regional],
+        **{"N": count, "centre": np.zeros(count), "factor": np.eye(count)},
     }
 
 
@@ -139,48 +232,50 @@ def stan_data(
     data: Data, plan: design.Design, beliefs: pd.DataFrame, tests: list[LiftTest]
 ) -> dict:
     """For stan/mmm_fast.stan: the same problem as `plain_data`, rearranged for speed."""
-    plain = plain_data(data, plan, beliefs, tests)
-    count, own = plain["C"], plain["own"] - 1
-    patterns = _patterns(plain["L"], plain["peak_prior"])
-
-    roi, return_sd = np.full(count, plain["central_roi"]), np.ones(count)
-    roi[own], return_sd[own] = np.exp(plain["roi_prior"][0]), plain["roi_prior"][1]
-    expected_share = roi * plain["cost"]
+    given = _shared(data, plan, beliefs, tests)
+    count, own = given["C"], given["own"] - 1
+    roi, return_sd = np.full(count, given["central_roi"]), np.ones(count)
+    roi[own], return_sd[own] = np.exp(given["roi_prior"][0]), given["roi_prior"][1]
+    expected_share = roi * given["cost"]
     shaped = np.zeros(count, dtype=int)
-    shaped[plain["shaped"] - 1] = np.arange(plain["S"]) + 1
-    rough = design.rough_responses(data, weeks=1)[:, data.spend.columns.get_indexer(beliefs.index)]
+    shaped[given["shaped"] - 1] = np.arange(given["S"]) + 1
+    active = data.spend.columns.get_indexer(beliefs.index)
+    rough = design.rough_responses(data, 1, design.per_head(data))[..., active]
     return {
-        **{name: plain[name] for name in SHARED},
-        "log_sales": np.log(plain["sales"]),
-        "K": len(patterns),
-        "patterns": patterns,
-        "lagged": plain["spend"] @ patterns.T,
-        "untested": plain["untested"] @ patterns.T,
-        "delayed": np.eye(count)[:, plain["delayed"] - 1],
+        **{name: x for name, x in given.items() if name not in PLAIN_ONLY},
+        "log_sales": np.log(given["sales"]),
+        **_runs(given["fitted"], given["T"]),
+        **_all_patterns(given),
+        "delayed": np.eye(count)[:, given["delayed"] - 1],
         "shaped": shaped,
-        "fixed": plain["control_sd"] ** 2,
+        **{name: np.eye(count)[given[name] - 1] for name in ["drifting", "regional"]},
+        "fixed": given["control_sd"] ** 2,
         **plan.basis.stan_data(),
         "expected_share": expected_share,
         "pooled": beliefs["pooled"].to_numpy(float),
         "return_sd": return_sd,
-        **_coordinates(plain, rough, expected_share),
+        **_coordinates(given, rough, expected_share),
         "keep_fitted": 0,
     }
 
 
-def start(fast: dict, guess: pd.DataFrame, frequency: str) -> dict:
+def start(fast: dict, guess: pd.DataFrame, frequency: str) -> np.ndarray:
     """Where the search for the posterior's peak begins, given `stan_data` and `prefit`'s guess."""
     logs, weeks = np.log(guess), np.log(periods.DAYS[frequency] / 7)
-    return {
-        "raw_effect": np.zeros(fast["C"]),
-        # Channels that move as one start with the first one's curve.
-        "raw_half_life": fast["first"] * (logs["half_life"].to_numpy() - weeks),
-        "raw_saturation": fast["first"] * logs["saturation"].to_numpy(),
-        "log_peak": (logs["peak"].to_numpy() - weeks) @ fast["delayed"],
-        "log_shape": logs["shape"].to_numpy()[fast["shaped"] > 0],
-        "probit_power": 0.0,
-        "atanh_rho": 0.0,
-        "log_noise_sd": fast["noise_prior"][0],
-        "log_amplitude": fast["amplitude_prior"][0],
-        "log_length": fast["length_prior"][0],
-    }
+    return np.hstack(
+        [
+            np.zeros(fast["C"]),
+            # Channels that move as one start with the first one's curve.
+            fast["first"] * (logs["half_life"].to_numpy() - weeks),
+            fast["first"] * logs["saturation"].to_numpy(),
+            (logs["peak"].to_numpy() - weeks) @ fast["delayed"],
+            logs["shape"].to_numpy()[fast["shaped"] > 0],
+            [0, 0, fast["noise_prior"][0]],
+            fast["amplitude_prior"][0],
+            fast["length_prior"][0],
+            np.zeros(fast["V"]),
+            np.full(fast["W"], np.log(drift.MEAN_SD)),
+            np.zeros(fast["W"] * fast["J"]),
+            fast["regional_noise_prior"][: int(fast["R"] > 1)],
+        ]
+    )

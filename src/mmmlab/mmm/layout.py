@@ -9,7 +9,7 @@ import numpy as np
 import pydantic
 import xarray as xr
 
-FORMAT = 2
+FORMAT = 3
 # The groups that are written, and that the checksum covers. All but `sampler` are ArviZ's.
 GROUPS = [
     "posterior",  # in business terms, by channel
@@ -21,7 +21,20 @@ GROUPS = [
     "prior_predictive",
     "observed_data",  # sales
     "constant_data",  # spend and controls, future rows included
+    "cells",  # the data by region, where there are regions or prices that move
 ]
+
+
+class Regional(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(extra="forbid", defer_build=True)
+
+    varied: tuple[str, ...]
+    followed: tuple[str, ...]
+    rho: float
+    noise_sd: float
+    precision: tuple[float, ...]
+    amplitudes: tuple[float, ...]
+    smoothness: float
 
 
 class Header(pydantic.BaseModel):
@@ -37,6 +50,9 @@ class Header(pydantic.BaseModel):
     value: float | None
     country: str | None
     notes: tuple[str, ...]
+    periods: int  # before the future rows
+    organic: tuple[str, ...]
+    unused: tuple[str, ...]
     # The calendar
     holidays: dict[str, tuple[str, ...]]  # ISO dates by name, as far as a plan can reach
     yearly_peaks: tuple[tuple[int, int], ...]  # first day of the year, and days
@@ -58,6 +74,9 @@ class Header(pydantic.BaseModel):
     shared_roi_prior: list[bool]
     same_unit: bool
     chosen_curves: dict[str, tuple[str, ...]]
+    signs: dict[str, int]
+    drifting: tuple[str, ...]
+    regional: Regional | None
     # The sampler
     sampled: tuple[str, ...]
     counted: tuple[str, ...]
@@ -71,6 +90,7 @@ class Header(pydantic.BaseModel):
     coverage: tuple[int, int] | None
     control_dependent: tuple[str, ...]
     sensitivity: dict[str, float]
+    windows: tuple[tuple[str, float, float, int, int], ...]  # as `checks.Window`
 
 
 def checksum(header: str, tree: xr.DataTree) -> str:

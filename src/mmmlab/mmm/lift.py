@@ -1,13 +1,15 @@
 """Experiments that measured a channel's effect directly."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
+from pydantic import BeforeValidator
 
 from mmmlab.errors import InputError
 from mmmlab.files import table, typed
-from mmmlab.mmm.data import Data
+from mmmlab.mmm.history import Data
 
 # A lift this many standard errors on the wrong side of zero is a slip of the sign, or an effect
 # that the model cannot have.
@@ -24,6 +26,7 @@ class Reported(typed.Form):
     end: typed.Date | None = None
     until: typed.Date | None = None
     spend: typed.Amount | None = None
+    regions: Annotated[list[str | int], BeforeValidator(typed.as_list)] = []
 
 
 @dataclass(frozen=True)
@@ -31,14 +34,26 @@ class LiftTest:
     channel: str
     lift: float  # in the unit of sales
     sd: float
-    without: np.ndarray  # the channel's spend, had the test not run
-    measured: np.ndarray  # True in the periods in which lift was counted
+    without: np.ndarray  # period × region: the channel's spend, had the test not run
+    measured: np.ndarray  # True in the cells in which lift was counted
+
+
+def _regions(data: Data, test: Reported, what: str) -> np.ndarray:
+    if not test.regions:
+        return np.ones(len(data.population), dtype=bool)
+    if not data.regions:
+        raise InputError(f"{what} names `regions`, but the fit has none. Give `region`.")
+    named = [x for name in test.regions for x in table.match(data.regions, str(name), "region")]
+    return np.isin(data.regions, named)
 
 
 def _resolve(data: Data, given: dict, what: str) -> LiftTest:
     test = typed.read(Reported, given, what)
     channel = table.match_one(data.channels, str(test.channel), "channel")
-    spend, (first, last) = data.spend[channel].to_numpy(), data.bounds(data.dates)
+    place, (first, last) = data.channels.index(channel), data.bounds(data.dates)
+    spend, money = (data.past(name)[..., place] for name in ["spend", "money"])
+    if channel in data.organic:  # it is counted in its own unit
+        money = spend
     if not spend.any():
         raise InputError(
             f"{what} is on '{channel}', which never spent anything in the file, so the model has "
@@ -51,8 +66,9 @@ def _resolve(data: Data, given: dict, what: str) -> LiftTest:
         raise InputError(
             f"{what} needs start ≤ end ≤ until, within {first[0]:%Y-%m-%d} to {last[-1]:%Y-%m-%d}."
         )
-    during = (last >= start) & (first <= end)
-    recorded = spend[during].sum()
+    where = _regions(data, test, what) & data.past("open")
+    during = ((last >= start) & (first <= end))[:, None] & where
+    recorded = money[during].sum()
     change = recorded if test.spend is None else test.spend
     pause = "For a pause, give the withheld `spend` and the `lift` as negative numbers."
     if change == 0 or change > recorded * (1 + 1e-6):
@@ -65,9 +81,12 @@ def _resolve(data: Data, given: dict, what: str) -> LiftTest:
             f"{what} has a spend of {change:g} and a lift of {test.lift:g}, but advertising cannot "
             f"lower sales in this model. {pause}"
         )
-    shares = during * spend / recorded if change > 0 else during / during.sum()
-    without = np.maximum(spend - change * shares, 0)
-    return LiftTest(channel, test.lift, test.sd, without, (last >= start) & (first <= until))
+    if change > 0:
+        without = spend * (1 - during * min(change / recorded, 1))
+    else:
+        without = spend - change * during * data.population / (during * data.population).sum()
+    measured = ((last >= start) & (first <= until))[:, None] & where
+    return LiftTest(channel, test.lift, test.sd, without, measured)
 
 
 def resolve(data: Data, tests: list[dict] | None) -> list[LiftTest]:

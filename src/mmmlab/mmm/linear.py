@@ -10,7 +10,7 @@ from scipy import linalg, optimize, special
 
 from mmmlab import gp, periods
 from mmmlab.mmm import design
-from mmmlab.mmm.data import Data
+from mmmlab.mmm.history import Data
 
 TOLERANCE = 1e-5  # relative, on the log evidence: far finer than any choice that rests on it
 
@@ -49,7 +49,7 @@ def whiten(values: np.ndarray, rho: float) -> np.ndarray:
     return np.concatenate([np.sqrt(1 - rho**2) * values[:1], values[1:] - rho * values[:-1]])
 
 
-def _whiten_transposed(values: np.ndarray, rho: float) -> np.ndarray:
+def whiten_transposed(values: np.ndarray, rho: float) -> np.ndarray:
     result = np.concatenate([np.sqrt(1 - rho**2) * values[:1], values[1:]])
     result[:-1] -= rho * values[1:]
     return result
@@ -60,6 +60,7 @@ class Regression:
 
     def __init__(self, data: Data, layout: design.Design) -> None:
         time = np.arange(len(data.sales)) / periods.per_year(data.frequency)
+        self._observed = data.observed
         self._basis, self._waves = layout.basis.stan_data(), layout.waves(time)
         self._power_range = (1 if layout.additive else 0, 1)
         self._prior = np.column_stack([design.ATANH_RHO, *layout.scale_priors(data).values()])
@@ -73,7 +74,7 @@ class Regression:
 
     def tune(self, sales: np.ndarray, columns: Columns) -> float:
         """Set the power, noise, trend and cycle to their best. Returns the log evidence there."""
-        x, log_sales = np.hstack([columns.values, self._waves]), np.log(sales).sum()
+        x, log_sales = np.hstack([columns.values, self._waves]), np.log(sales[self._observed]).sum()
         crossed = x[1:].T @ x[:-1]
         grams = x.T @ x, crossed + crossed.T, x[1:-1].T @ x[1:-1]
 
@@ -82,7 +83,7 @@ class Regression:
             y = whiten(special.boxcox(sales, settings[0]), rho)
             gram = grams[0] - rho * grams[1] + rho**2 * grams[2] + np.diag(sd**2 / variances)
             factor = linalg.cholesky(gram, lower=True, check_finite=False)
-            cross = x.T @ _whiten_transposed(y, rho)
+            cross = x.T @ whiten_transposed(y, rho)
             held = linalg.solve_triangular(factor, cross, lower=True, check_finite=False)
             misfit = (y @ y - held @ held) / sd**2 + np.log(variances).sum() - np.log1p(-(rho**2))
             misfit += (((settings[1:] - self._prior[0]) / self._prior[1]) ** 2).sum()
@@ -102,5 +103,5 @@ class Regression:
         y = whiten(special.boxcox(sales, self._settings[0]), rho) / sd
         factor = linalg.cholesky(x.T @ x + np.diag(1 / variances), lower=True)
         q = linalg.solve_triangular(factor, x.T, lower=True).T
-        explained, left = (_whiten_transposed(z, rho) / sd for z in (q, y - q @ (q.T @ y)))
+        explained, left = (whiten_transposed(z, rho) / sd for z in (q, y - q @ (q.T @ y)))
         return Residual(rho, sd, explained, left)

@@ -10,7 +10,7 @@ import xarray as xr
 from mmmlab.errors import InputError
 from mmmlab.mmm import attribution, calendar, checks, holiday_dates, layout
 from mmmlab.mmm.checks import Verdict
-from mmmlab.mmm.data import Data
+from mmmlab.mmm.history import Data
 from mmmlab.mmm.model import Model
 
 # Format 1 has no checksum, but holds the returns as well as all that they follow from. They agree
@@ -19,7 +19,17 @@ from mmmlab.mmm.model import Model
 EXACT, WITH_HOLIDAYS, UNUSUAL = 1e-6, 0.05, 1000
 
 
-def _header(old: dict) -> layout.Header:
+def _added_in_format_3(tree: xr.DataTree) -> dict:
+    """Earlier fits were national, with sales in every period, paid media and constant effects."""
+    nothing = dict.fromkeys(["organic", "unused", "drifting", "windows"], ())
+    return nothing | {"periods": tree["observed_data/sales"].size, "signs": {}, "regional": None}
+
+
+def header_from_format_2(text: str, tree: xr.DataTree) -> layout.Header:
+    return layout.Header(**json.loads(text), **_added_in_format_3(tree))
+
+
+def _header(old: dict, tree: xr.DataTree) -> layout.Header:
     """All but the holidays' dates, and the parts of the verdict that follow from the draws."""
     design, basis, priors, verdict = (
         old["design"],
@@ -35,6 +45,7 @@ def _header(old: dict) -> layout.Header:
         data_file=None,
         sales_column=old["sales"],
         **old["data"],
+        **_added_in_format_3(tree),
         holidays={},
         yearly_peaks=design["calendar"]["peaks"],
         set_aside=design["calendar"]["outliers"],
@@ -103,7 +114,7 @@ def from_format_1(
     """`restore` reads today's layout."""
     old = json.loads(tree.attrs["mmmlab"])
     tree["sampler"] = tree["posterior"].to_dataset()[old["fit"]["variables"]]
-    model, verdict = restore(_header(old), tree)
+    model, verdict = restore(_header(old, tree), tree)
     holidays = _holidays(model.data, old["design"]["calendar"]["holidays"])
     design = replace(model.design, calendar=replace(model.design.calendar, holidays=holidays))
     model = replace(model, design=design)

@@ -1,30 +1,25 @@
 """Fit the model, and hold the result."""
 
 import functools
-import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-import cmdstanpy
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from mmmlab import periods, stan
 from mmmlab.errors import InputError
-from mmmlab.mmm import design, inputs, lift, prefit, response
+from mmmlab.mmm import design, differences, inputs, lift, prefit, response, sampler
+from mmmlab.mmm import drift as paths
 from mmmlab.mmm import priors as prior_rules
-from mmmlab.mmm.data import Data
+from mmmlab.mmm.history import CELL, Data
 from mmmlab.stan import compiler
 
 MAX_DRAWS = 10_000
-COUNTED = ["share", "log_half_life", "log_saturation", "log_peak", "log_shape", "log_noise_sd"]
-# Target acceptance rates and relative lengths. Delays and S-shapes bend the posterior, so a fit
-# that has any starts at the second.
-ATTEMPTS = [(0.8, 1), (0.9, 1), (0.97, 1), (0.985, 2), (0.997, 2)]
-BATCH_CELLS = 500_000  # draws × periods × channels
-WORKING = {"cross", "squares", "media"}  # Stan's intermediate results
+DRAWS, REGIONAL_DRAWS = 1000, 600  # per chain
+BATCH_CELLS, MIN_BATCH = 500_000, 8  # draws × regions × periods × channels; draws
 
 
 @dataclass(frozen=True)
@@ -40,7 +35,7 @@ class Model:
     def active(self) -> np.ndarray:
         return self.data.spend.any().to_numpy()
 
-    def _by_channel(self, name: str, used: np.ndarray, absent: float) -> np.ndarray:
+    def by_channel(self, name: str, used: np.ndarray, absent: float) -> np.ndarray:
         """Draw × channel, from a parameter that Stan has only for the channels in `used`."""
         values = np.full((self.fit.diverging.size, len(used)), absent, dtype=float)
         if used.any():
@@ -55,7 +50,7 @@ class Model:
         """
         weeks = periods.DAYS[self.data.frequency] / 7
         half_life, saturation, peak, shape = (
-            np.exp(self._by_channel(f"log_{kind}", self.uses(kind), absent))
+            np.exp(self.by_channel(f"log_{kind}", self.uses(kind), absent))
             for kind, absent in [
                 ("half_life", 0),
                 ("saturation", 0),
@@ -65,8 +60,9 @@ class Model:
         )
         weights = response.lag_weights(design.lags(self.data.frequency), half_life, peak)
         each, rho = ("draw", "channel"), self.fit["rho"]
+        level = np.einsum("r,drc->dc", self.data.population, self._regional_factors)
         values = {
-            "effect": (each, self._by_channel("effect", self.active, 0)),
+            "effect": (each, level * self.by_channel("effect", self.active, 0)),
             "half_life": (each, weeks * half_life),
             "saturation": (each, design.typical_spend(self.data) * saturation),
             "peak": (each, weeks * peak),
@@ -85,26 +81,114 @@ class Model:
         return self.active & self.priors[f"{kind}_low"].notna().to_numpy()
 
     @functools.cached_property
-    def _columns(self) -> np.ndarray:
-        return self.design.columns(self.data, self.data.dates, self.data.controls)
+    def _regional_factors(self) -> np.ndarray:
+        """Draw × region × channel."""
+        if "log_multiplier" not in self.fit.draws or not self.design.regional:
+            return np.ones((1, len(self.data.population), len(self.active)))
+        varied = np.eye(len(self.active))[self.data.spend.columns.isin(self.design.regional.varied)]
+        return np.exp(self.fit["log_multiplier"] @ varied)
 
-    def baseline(self, draws: np.ndarray) -> xr.DataArray:
-        """The Box-Cox baseline in the fitted periods, for the draws at these positions."""
-        return response.national(self.fit["weights"][draws] @ self._columns.T, "draw", "date")
+    @functools.cached_property
+    def multipliers(self) -> xr.DataArray:
+        """Each region's effect per head, relative to the country's."""
+        factors = self._regional_factors
+        relative = factors / (self.data.population @ factors)[:, None]
+        whole = np.broadcast_to(relative, (self.fit.diverging.size, *relative.shape[1:]))
+        return xr.DataArray(whole, dims=("draw", "region", "channel"))
 
-    def spend(self, later: pd.DataFrame | None = None) -> xr.DataArray:
+    def path(self, draws: np.ndarray, dates: slice) -> xr.DataArray:
+        """Each channel's effect in these periods, which may pass the data, relative to `effect`."""
+        count, frequency = len(self.data.sales), self.data.frequency
+        logs = self.fit["drift"][draws].swapaxes(1, 2) @ paths.basis(count, frequency).T
+        if dates.stop > count:
+            logs = np.dstack([logs, logs[..., -1:] + self._onward[draws]])
+        drifting = np.eye(len(self.active))[:, self.data.spend.columns.isin(self.design.drifting)]
+        return xr.DataArray(np.exp(drifting @ logs[..., dates]), dims=("draw", "channel", "date"))
+
+    @functools.cached_property
+    def _onward(self) -> np.ndarray:
+        sd, waves = np.exp(self.fit["log_drift_sd"]), paths.basis(len(self.data.sales), self.data.frequency)
+        slope = np.polyfit(waves[:, 0], waves, 1)[0] @ self.fit["drift"]
+        return paths.onward(sd, slope, self.design.horizon, self.data.frequency)
+
+    def acting(self, draws: np.ndarray, dates: slice) -> xr.Dataset:
+        """These draws as `response.sales` takes them, for each region in these periods."""
+        found = self.parameters.isel(draw=draws)
+        if self.design.drifting:
+            found["effect"] = found["effect"] * self.path(draws, dates)
+        if self.design.regional:
+            size = xr.DataArray(self.data.population, dims="region")
+            is_open = self.data.is_open(dates)
+            if not is_open.all():
+                found["mean_sales"] = found["mean_sales"] * xr.DataArray(is_open, dims=CELL)
+            found["mean_sales"] = found["mean_sales"] * size
+            found["saturation"] = found["saturation"] * size
+            found["effect"] = found["effect"] * self.multipliers.isel(draw=draws)
+            found["noise_sd"] = np.hypot(found["noise_sd"], self.regional_noise(draws))
+        return found
+
+    def regional_noise(self, draws: np.ndarray) -> xr.DataArray:
+        """The sd of each region's own noise."""
+        assert (regional := self.design.regional)
+        variance = 1 / np.array(regional.precision) / (1 - regional.rho**2)
+        sd = np.exp(self.fit["log_regional_noise"][draws]) * np.sqrt(variance)
+        return xr.DataArray(sd, dims=("draw", "region"))
+
+    @functools.cached_property
+    def columns(self) -> np.ndarray:
+        """The national baseline's regressors in the fitted periods."""
+        return self.design.columns(self.data, self.data.controls)
+
+    def baseline(
+        self,
+        draws: np.ndarray,
+        dates: slice | None = None,
+        later: tuple[np.ndarray, np.ndarray] | None = None,
+    ) -> xr.DataArray:
+        """The Box-Cox baseline in some fitted periods, or all, for the draws at these positions.
+
+        `later` are `columns` and regions' controls that run on past the data.
+        """
+        columns, controls = later or (self.columns, self.data.past("controls"))
+        dates, weights = dates or slice(None), self.fit["weights"][draws]
+        level = (weights @ columns[dates].T)[:, None]
+        if self.design.regional:
+            waves = self.design.regional_waves(self.data, len(columns))[dates]
+            own = controls[dates] - (self.data.population @ controls[dates])[:, None]
+            slopes = weights[:, self.kinds == "control"] / self._control_sds
+            level = level + self.fit["regional_weights"][draws] @ waves.T
+            level += np.tensordot(slopes, own.T, 1)
+        return xr.DataArray(level, dims=("draw", "region", "date"))
+
+    @functools.cached_property
+    def kinds(self) -> np.ndarray:
+        return self.design.kinds(self.data)
+
+    @functools.cached_property
+    def _control_sds(self) -> np.ndarray:
+        return design.control_scales(self.data)[1]
+
+    def spend(self, later: np.ndarray | None = None) -> xr.DataArray:
         """The data's spend in the form that `response.sales` takes, and then any `later` spend."""
-        rows = np.vstack([self.data.spend] if later is None else [self.data.spend, later])
-        return response.national(design.with_run_in(self.data, rows), "date", "channel")
+        past = self.data.past("spend")
+        rows = past if later is None else np.concatenate([past, later])
+        return xr.DataArray(design.with_run_in(self.data, rows), dims=response.SPEND)
 
-    def sales(self, draws: np.ndarray) -> response.Sales:
-        """Sales in the fitted periods, for the draws at these positions."""
-        return response.sales(self.parameters.isel(draw=draws), self.baseline(draws), self.spend())
+    @functools.cached_property
+    def _lagged(self) -> xr.DataArray:
+        return response.with_lags(self.spend(), design.lags(self.data.frequency))
+
+    def sales(self, draws: np.ndarray, dates: slice | None = None) -> response.Sales:
+        """Sales in some fitted periods, or all, for the draws at these positions."""
+        dates = dates or slice(0, len(self.data.sales))
+        spend = self._lagged.isel(date=dates)
+        return response.sales(self.acting(draws, dates), self.baseline(draws, dates), spend)
 
     def batches(self, draws: np.ndarray | None = None) -> list[np.ndarray]:
         """The positions of some draws, or of all, in groups that fit the processor's cache."""
         chosen = np.arange(self.fit.diverging.size) if draws is None else draws
-        return np.array_split(chosen, -(-len(chosen) * self.data.spend.size // BATCH_CELLS))
+        size = max(MIN_BATCH, BATCH_CELLS // self.data.past("spend").size)
+        return np.array_split(chosen, -(-len(chosen) // size))
 
     def spaced(self, count: int) -> np.ndarray:
         """The positions of about `count` evenly spaced draws."""
@@ -112,63 +196,15 @@ class Model:
         return np.arange(0, total, max(total // count, 2))[:count]
 
 
-def _peak(data: dict, file: str, start: dict | float) -> tuple[dict, np.ndarray]:
-    """The posterior's peak and curvature, after writing `data` to `file` with good units.
-
-    An effect is its unit times softplus(raw_effect). With the unit near the effect's sd,
-    raw_effect is close to normal whether the effect is clear or could be zero. An effect that
-    noise drowns keeps its prior's long tail, which a larger unit tames.
-    """
-    cmdstanpy.write_stan_json(file, data)
-    peak, covariance = stan.mode("mmm_fast", file, start)
-    size = np.logaddexp(0, peak["raw_effect"])
-    sd = -np.expm1(-size) * np.sqrt(np.diag(covariance)[: data["C"]])
-    drowned = np.exp(peak["log_noise_sd"]) / np.sqrt(data["T"]) / data["unit"]
-    rescale = data["together"] @ (data["first"] * sd * np.clip(5 * drowned**2, 1.5, 15))
-    cmdstanpy.write_stan_json(file, data | {"unit": data["unit"] * rescale})
-    raw = size / rescale + np.log(-np.expm1(-size / rescale))
-    return stan.mode(
-        "mmm_fast", file, peak | {"raw_effect": np.where(data["first"], raw, peak["raw_effect"])}
-    )
-
-
-def _starts(peak: dict, covariance: np.ndarray, seed: int) -> list[dict]:
-    """A start for each chain, far enough apart for R-hat to tell whether they met."""
-    normals = np.random.default_rng(seed).normal(size=(stan.CHAINS, len(covariance)))
-    ends = np.cumsum([np.size(x) for x in peak.values()])[:-1]
-    return [
-        {
-            name: x + part.reshape(np.shape(x))
-            for (name, x), part in zip(peak.items(), np.split(jump, ends), strict=True)
-        }
-        for jump in normals @ np.linalg.cholesky(covariance).T
-    ]
-
-
-def sample(data: dict, seed: int, draws: int, start: dict | float = 0) -> stan.Fit:
-    """NUTS from the posterior's peak, with the curvature there in place of a long warm-up."""
-    with tempfile.TemporaryDirectory() as folder:
-        file = str(Path(folder, "data.json"))
-        peak, covariance = _peak(data, file, start)
-        nuts = functools.partial(
-            stan.sample,
-            "mmm_fast",
-            file,
-            seed,
-            draws=draws,
-            counted=COUNTED,
-            adapt_metric=False,
-            inits=_starts(peak, covariance, seed),
-            metric="dense_e",
-            step_size=0.4,
-        )
-        first, *retries = ATTEMPTS[1:] if data["D"] or data["S"] else ATTEMPTS
-        fit = nuts(warmup=75, attempts=[first], inv_metric=covariance)
-        if fit.problems:  # the draws so far give a better metric than the peak did
-            flat = fit.columns(fit.sampled).reshape(-1, len(covariance))
-            metric = 0.9 * np.cov(flat.T) + 0.1 * covariance
-            fit = nuts(warmup=100, attempts=retries, inv_metric=(metric + metric.T) / 2)
-    return replace(fit, draws={n: x for n, x in fit.draws.items() if n not in WORKING and x.size})
+def _with_regions(data: Data, layout: design.Design, found: stan.Fit, seed: int) -> stan.Fit:
+    """With draws of each region's own baseline."""
+    if layout.regional is None:
+        return found
+    draws, shared = dict(found.draws), differences.pattern(data, layout, layout.regional)
+    cross, noise = draws.pop("regional_cross"), draws["log_regional_noise"]
+    weights = differences.own_weights(shared, layout.regional, cross, noise, seed)
+    count = layout.regional_waves(data, 1).shape[1]
+    return replace(found, draws=draws | {"regional_weights": weights[..., :count].astype("f4")})
 
 
 def fit(
@@ -176,18 +212,25 @@ def fit(
     priors: dict | None = None,
     lift_tests: list[dict] | None = None,
     seed: int = 1,
-    draws: int = 1000,
+    draws: int | None = None,
     trend_length: float | None = None,  # in years; None suits it to the history
+    drift: list[str] | None = None,  # channels whose effect may change; None lets the data choose
+    method: Callable[..., stan.Fit] = sampler.sample,
 ) -> Model:
     """Fit a checked table. `draws` is per chain. Look at `.fit.problems` before using it."""
     prior_rules.given(data, priors)  # a mistake is refused before anything slow
+    signs, drifting = prior_rules.signs(data, priors), paths.given(data, drift)
     tests = lift.resolve(data, lift_tests)
+    if draws is None:
+        draws = REGIONAL_DRAWS if len(data.regions) > 1 else DRAWS
     if not 10 <= draws <= MAX_DRAWS:
         raise InputError(f"`draws` must be from 10 to {MAX_DRAWS:,}.")
     compiler.build(compiler.source("mmm_fast"))
     started = time.perf_counter()
-    choice = prefit.choose(data, design.build(data, trend_length), priors)
+    plain = replace(design.build(data, trend_length), signs=signs)
+    choice = prefit.choose(data, plain, priors, drifting)
     given = inputs.stan_data(data, choice.layout, choice.beliefs[data.spend.any()], tests)
-    found = sample(given, seed, draws, inputs.start(given, choice.guess, data.frequency))
+    found = method(given, seed, draws, inputs.start(given, choice.guess, data.frequency))
+    found = _with_regions(data, choice.layout, found, seed)
     timed = replace(found, seconds=time.perf_counter() - started)
     return Model(data, choice.layout, choice.beliefs, timed)

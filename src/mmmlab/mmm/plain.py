@@ -1,4 +1,4 @@
-"""Sample the programs that are written to be read: stan/mmm.stan and stan/mmm_steps.stan."""
+"""Sample the programs that are written to be read: mmm.stan, mmm_steps.stan and regions.stan."""
 
 import tempfile
 from pathlib import Path

@@ -1,5 +1,6 @@
 """Before Stan starts, let the data choose the baseline's events and each channel's curves."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,11 +8,11 @@ import pandas as pd
 from scipy import stats
 from scipy.special import logsumexp
 
-from mmmlab.mmm import curves, design, events, family, priors
+from mmmlab.mmm import curves, design, differences, events, family, priors
 from mmmlab.mmm.calendar import Calendar
 from mmmlab.mmm.curves import Channel
-from mmmlab.mmm.data import Data
 from mmmlab.mmm.design import Design
+from mmmlab.mmm.history import Data
 from mmmlab.mmm.linear import Columns, Regression
 
 ROUNDS = 3  # of events, then curves. Each finds the other again in the light of the last
@@ -22,7 +23,16 @@ MIN_SHARE = 0.02  # of sales: the least that a channel is expected to bring when
 # factor or more. Below it they go with its square, down to the second number.
 UNIT_RATIO, MIN_UNIT_ODDS = 5000, 0.002
 MULTIPLES = np.geomspace(0.1, 20, 12)  # of the central return: what the typical one might be
+GAP_SD = 10  # of the weight that frees a period with no sales
+# A channel's effect is read from regions alone if they give it with under this share of its
+# expected size for an sd, or with at least the second share of the national series' precision, or
+# if the two disagree by the third number of sds.
+SURE, MATCHED, DISAGREE = 0.3, 0.25, 2.5
 NONE = Calendar()
+
+
+def _as_columns(channel: Channel, shares: pd.Series) -> Columns:
+    return Columns(channel.column[:, None], np.array([MEDIA_SD * shares[channel.name]]))
 
 
 class _Look:
@@ -38,14 +48,13 @@ class _Look:
         data, found = self._data, layout.calendar
         key = found.peaks, found.outliers, found.shocks
         if key not in self._baselines:
-            fixed = layout.fixed_columns(data, data.dates, data.controls)
+            fixed = layout.fixed_columns(data, data.controls)
             baseline = Columns(fixed, np.sqrt(layout.fixed_variances(data)))
+            gaps = np.eye(len(fixed))[:, ~data.observed]
+            baseline += Columns(gaps, np.full(gaps.shape[1], GAP_SD))
             self._baselines[key] = layout.ordinary_sales(data), baseline
         sales, columns = self._baselines[key]
-        for channel in channels:
-            sd = MEDIA_SD * self._shares[channel.name]
-            columns += Columns(channel.column[:, None], np.array([sd]))
-        return sales, columns
+        return sales, sum((_as_columns(x, self._shares) for x in channels), columns)
 
     def tune(self, layout: Design, channels: list[Channel]) -> None:
         self._regression.tune(*self._problem(layout, channels))
@@ -70,18 +79,20 @@ class _Look:
                 self.tune(layout, channels)
                 is_tuned = True
 
+    def left_without(self, layout: Design, channels: list[Channel], name: str) -> family.Residual:
+        others = [other for other in channels if other.name != name]
+        return self._regression.residual(*self._problem(layout, others))
+
     def weigh_curves(self, layout: Design, channels: list[Channel]) -> None:
         for channel in channels:
-            others = [other for other in channels if other is not channel]
-            left = self._regression.residual(*self._problem(layout, others))
+            left = self.left_without(layout, channels, channel.name)
             channel.update(left, self._shares[channel.name])
         curves.share_evidence(channels)
         self.tune(layout, channels)
 
 
-def _search(data: Data, plain: Design, channels: list[Channel]) -> Design:
+def _search(look: _Look, data: Data, plain: Design, channels: list[Channel]) -> Design:
     """Find the events, and leave in `channels` the evidence on their curves."""
-    look = _Look(data, plain)
     # Spend rises for a yearly peak and is cut in a lockdown, and a curve can bend to pass for
     # either. So curves are judged with an event wherever one is suspected.
     look.tune(plain, [])
@@ -122,18 +133,64 @@ class Choice:
     guess: pd.DataFrame  # channel × kind: the likeliest curves, at which Stan starts
 
 
-def _channel(data: Data, beliefs: pd.Series, fixed: set[str]) -> Channel:
-    ends = {kind: (beliefs[f"{kind}_low"], beliefs[f"{kind}_high"]) for kind in family.KINDS}
-    simple = {kind: pair for kind, pair in ends.items() if not np.isnan(pair[0])}
-    return Channel(data, str(beliefs.name), simple, fixed)
+def _by_region(
+    data: Data, layout: Design, look: _Look, national: list[Channel], make: Callable[..., Channel]
+) -> tuple[Design, list[Channel]]:
+    """Add how regions differ. A channel that they can speak for has its curves judged on them."""
+    shares, spend = priors.expected_shares(data).clip(MIN_SHARE), design.per_head(data)
+    mean, sd = design.control_scales(data)
+    controls = ((data.past("controls") - mean) / sd)[..., design.regional_controls(data)]
+    regression = differences.Regression(data, layout)
+    varied = data.spend.columns.isin(regression.found.varied)
+    rough = [design.rough_responses(data, weeks, spend)[..., varied] for weeks in ROUGH_WEEKS]
+    regression.tune(np.dstack([controls, *rough]))
+
+    kept, shown, names = regression.shown, regression.of_shown(), regression.found.varied
+    local = [make(name, spend[:, kept, data.channels.index(name)]) for name in names]
+    baseline = Columns(differences.as_columns(controls[:, kept]), np.ones(controls.shape[2]))
+
+    def left_without(channel: Channel) -> family.Residual:
+        others = [_as_columns(x, shares) for x in local if x is not channel]
+        return shown.residual(sum(others, baseline))
+
+    for _ in range(ROUNDS):
+        for channel in local:
+            channel.update(left_without(channel), shares[channel.name])
+        curves.share_evidence(local)
+
+    chosen = {channel.name: channel for channel in national}
+    for channel in local:
+        column, whole = channel.column[:, None], chosen[channel.name].column[:, None]
+        precision, pull = np.ravel(left_without(channel).score(column)) + design.TINY
+        other, other_pull = np.ravel(look.left_without(layout, national, channel.name).score(whole))
+        other = max(other, design.TINY)
+        z = (pull / precision - other_pull / other) / np.sqrt(1 / precision + 1 / other)
+        is_sure = precision * (SURE * shares[channel.name]) ** 2 > 1
+        if is_sure or precision > MATCHED * other or abs(z) > DISAGREE:
+            chosen[channel.name] = channel
+    followed = tuple(channel.name for channel in local if chosen[channel.name] is channel)
+    found = replace(regression.found, followed=followed)
+    return replace(layout, regional=found), list(chosen.values())
 
 
-def choose(data: Data, plain: Design, overrides: dict | None) -> Choice:
-    """`plain` is from `design.build`. What the user's `overrides` set is left as it is."""
+def choose(
+    data: Data, plain: Design, overrides: dict | None, drifting: list[str] | None = None
+) -> Choice:
+    """`plain` is from `design.build`. What the user's `overrides` and `drifting` set is left."""
     beliefs, given = priors.resolve(data, overrides), priors.given(data, overrides)
-    active = data.spend.columns[data.spend.any()]
-    channels = [_channel(data, beliefs.loc[name], set(given[name])) for name in active]
-    layout = _search(data, plain, channels)
+
+    def make(name: str, spend: np.ndarray | None = None) -> Channel:
+        own = beliefs.loc[name]
+        ends = {kind: (own[f"{kind}_low"], own[f"{kind}_high"]) for kind in family.KINDS}
+        simple = {kind: pair for kind, pair in ends.items() if not np.isnan(pair[0])}
+        drifts = None if drifting is None else name in drifting
+        return Channel(data, name, simple, set(given[name]), drifts, spend)
+
+    active, look = data.spend.columns[data.spend.any()], _Look(data, plain)
+    channels = [make(name) for name in active]
+    layout = _search(look, data, plain, channels)
+    if len(data.regions) > 1:
+        layout, channels = _by_region(data, layout, look, channels, make)
 
     pooled = [channel for channel in channels if beliefs.loc[channel.name, "pooled"]]
     same_unit = not _units_differ(data, pooled)
@@ -144,4 +201,6 @@ def choose(data: Data, plain: Design, overrides: dict | None) -> Choice:
             beliefs.loc[name, [f"{kind}_low", f"{kind}_high"]] = ends
     chosen = {name: each.families for name, each in settled.items() if each.families}
     guess = pd.DataFrame([each.best for each in settled.values()], active)
-    return Choice(replace(layout, curves=chosen, same_unit=same_unit), beliefs, guess)
+    drifts = tuple(name for name, each in settled.items() if each.drifts)
+    layout = replace(layout, curves=chosen, same_unit=same_unit, drifting=drifts)
+    return Choice(layout, beliefs, guess)

@@ -30,6 +30,12 @@ def lagged(spend: np.ndarray, lags: int) -> np.ndarray:
     return np.ascontiguousarray(sliding_window_view(spend.T, lags, axis=-1)[..., ::-1])
 
 
+def with_lags(spend: xr.DataArray, lags: int) -> xr.DataArray:
+    """Spend in a form that `sales` takes more quickly, where it is used many times."""
+    history = lagged(_plain(spend, SPEND), lags)
+    return xr.DataArray(history, dims=("channel", "region", "date", "lag"))
+
+
 def national(values: np.ndarray, rows: str, columns: str) -> xr.DataArray:
     """A table as an array with one region."""
     return xr.DataArray(values[:, None, :], dims=(rows, "region", columns))
@@ -61,7 +67,10 @@ class Sales:
         self._baseline, self._is_shaped = _plain(baseline, TOTAL), (self._shape != 1).any()
 
         # Carry-over, then saturation, then the sum over channels.
-        history = lagged(_plain(spend, SPEND), self._weights.shape[-1])
+        if "lag" in spend.dims:
+            history = spend.to_numpy()
+        else:
+            history = lagged(_plain(spend, SPEND), self._weights.shape[-1])
         self._stock = self._weights @ history.swapaxes(-1, -2)
         self._ratio = self._stock / self._saturation
         if self._is_shaped:
@@ -122,15 +131,33 @@ class Sales:
         level = self._link(self._centre(self._media) + _plain(noise, TOTAL))[0]
         return xr.DataArray(level.clip(0), dims=TOTAL)
 
+    @functools.cached_property
+    def _without_noise(self) -> tuple[np.ndarray, ...]:
+        """Box-Cox sales, sales, their slope, and the factor by which noise raises their mean."""
+        centre = self._centre(self._media)
+        level, slope = self._link(centre)
+        total = level.sum(axis=-1, keepdims=True)
+        mean = self._over_noise[0].sum(axis=-1, keepdims=True)
+        return (
+            centre,
+            level,
+            slope,
+            np.divide(mean, total, out=np.ones_like(mean), where=total != 0),
+        )
+
     def by_channel(self) -> tuple[xr.DataArray, xr.DataArray]:
         """Sales lost without each channel, and their rise in proportion to its spend."""
-        level, slope = self._link(self._centre(self._media))
+        _, level, slope, factor = self._without_noise
         without = self._link(self._centre(self._media - self._each))[0]
-        # Noise raises mean sales by the same factor with and without a channel.
-        factor = (self._over_noise[0].sum(axis=-1) / level.sum(axis=-1))[..., None]
         rise = slope * factor / (1 + self._bend * self._media) * self._slopes * self._stock
         lost = (level - without) * factor
         return xr.DataArray(lost, dims=BY_CHANNEL), xr.DataArray(rise, dims=BY_CHANNEL)
+
+    def lost_without(self, part: xr.DataArray) -> xr.DataArray:
+        """Sales lost without a part of the baseline, which is on the scale of `transformed`."""
+        centre, level, _, factor = self._without_noise
+        without = self._link(centre - _plain(part, TOTAL))[0]
+        return xr.DataArray((level - without) * factor, dims=TOTAL)
 
     def gradient(self) -> xr.DataArray:
         """The derivative of total expected sales, averaged over draws, in each cell of spend."""
@@ -154,7 +181,7 @@ class Sales:
 def sales(parameters: xr.Dataset, baseline: xr.DataArray, spend: xr.DataArray) -> Sales:
     """Sales in every draw, region and date.
 
-    `parameters` are draws of `Model.parameters`, and `baseline` (draw, region, date) is on the
+    `parameters` are draws from `Model.acting`, and `baseline` (draw, region, date) is on the
     Box-Cox scale. `spend` (date, region, channel) is money, and starts `lags - 1` dates earlier.
     """
     return Sales(parameters, baseline, spend)

@@ -24,8 +24,7 @@ def _derivatives(model: Model) -> list[np.ndarray]:
     """Draws × active channels, for each prior that could be stretched."""
     data, beliefs, share = model.data, model.priors[model.active], model.fit["share"]
     pooled = beliefs["pooled"].to_numpy()
-    cost = data.spend.mean()[model.active] / (model.design.mean_sales * (data.value or 1))
-    roi = share / cost.to_numpy()
+    roi = share / design.spend_shares(data, model.design.mean_sales)[model.active]
 
     shape, scale = priors.TYPICAL_RETURN
     relative = roi[:, pooled] / priors.central_returns(beliefs)[pooled].to_numpy()

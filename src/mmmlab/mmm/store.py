@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import h5netcdf
@@ -15,9 +15,9 @@ from mmmlab.errors import InputError
 from mmmlab.files import writing
 from mmmlab.mmm import forecast, layout, migrations, predictive, priors
 from mmmlab.mmm.calendar import Calendar, Shock
-from mmmlab.mmm.checks import Verdict
-from mmmlab.mmm.data import Data
-from mmmlab.mmm.design import Design
+from mmmlab.mmm.checks import Verdict, Window
+from mmmlab.mmm.design import Design, Regional
+from mmmlab.mmm.history import Data
 from mmmlab.mmm.model import Model
 
 PRIOR_DRAWS = 500
@@ -39,12 +39,18 @@ def _header(model: Model, verdict: Verdict) -> layout.Header:
         value=data.value,
         country=data.country,
         notes=data.notes,
+        periods=len(data.sales),
+        organic=data.organic,
+        unused=data.unused,
         holidays=design.calendar.holidays,
         yearly_peaks=design.calendar.peaks,
         set_aside=design.calendar.outliers,
         shocks=design.calendar.shocks,
         same_unit=design.same_unit,
         chosen_curves=design.curves,
+        signs=design.signs,
+        drifting=design.drifting,
+        regional=layout.Regional(**asdict(design.regional)) if design.regional else None,
         mean_sales=design.mean_sales,
         lowest=design.lowest,
         additive=design.additive,
@@ -70,6 +76,7 @@ def _header(model: Model, verdict: Verdict) -> layout.Header:
         coverage=verdict.coverage,
         control_dependent=verdict.control_dependent,
         sensitivity=verdict.sensitivity,
+        windows=verdict.windows,
     )
 
 
@@ -84,14 +91,32 @@ def _in_business_terms(model: Model, roi: np.ndarray) -> xr.Dataset:
             group[dim] = list(model.priors.index[used])
     for name in ["power", "autocorrelation", "noise_sd"]:
         group[name] = SAMPLE, found[name].to_numpy().reshape(chains)
+    if model.design.regional:
+        relative = model.multipliers.to_numpy()[..., model.active].astype(np.float32)
+        group["regional_effect"] = (
+            (*SAMPLE, "region", "channel"),
+            relative.reshape(*chains, *relative.shape[1:]),
+        )
+        group["region"] = model.data.regions
     return group
 
 
 def _by_date(model: Model, values: xr.DataArray, kept: np.ndarray) -> xr.Dataset:
     """A group for sales, from the draws `kept` (chain × draw) in single precision."""
     cells = values.transpose("draw", "date").to_numpy().reshape(*kept.shape, -1)
-    labels = {"chain": np.arange(len(kept)), "draw": kept[0], "date": model.data.dates}
+    dates = model.data.dates[model.data.observed]
+    labels = {"chain": np.arange(len(kept)), "draw": kept[0], "date": dates}
     return xr.Dataset({"sales": ((*SAMPLE, "date"), cells.astype(np.float32))}, labels)
+
+
+def _replicated(model: Model, kept: np.ndarray) -> xr.Dataset:
+    sales = forecast.replicate(model, kept.ravel())
+    return _by_date(model, sales.isel(date=model.data.observed), kept)
+
+
+def _sampler(fit: stan.Fit) -> dict:
+    axes = ["index", "column"]
+    return {x: ([*SAMPLE, *(f"{x}_{a}" for a in axes)][: y.ndim], y) for x, y in fit.draws.items()}
 
 
 def _groups(model: Model, roi: np.ndarray) -> dict[str, xr.Dataset]:
@@ -102,29 +127,29 @@ def _groups(model: Model, roi: np.ndarray) -> dict[str, xr.Dataset]:
     labels = {"date": spend.index, "channel": data.channels, "control": list(controls.columns)}
     posterior = _in_business_terms(model, roi)
     sample = {dim: posterior[dim] for dim in SAMPLE}
-    raw = {name: ([*SAMPLE, f"{name}_index"][: x.ndim], x) for name, x in fit.draws.items()}
     stats = {name: (SAMPLE, x) for name, x in {"diverging": fit.diverging, **fit.stats}.items()}
-    step = math.ceil(fit.diverging.size / max(MIN_DRAWS, MAX_VALUES / len(data.sales)))
+    step = math.ceil(fit.diverging.size / max(MIN_DRAWS, MAX_VALUES / data.past("sales").size))
     kept = np.arange(fit.diverging.size).reshape(fit.diverging.shape)[:, ::step]
     groups = {
         "posterior": posterior,
-        "sampler": xr.Dataset(raw, sample),
+        "sampler": xr.Dataset(_sampler(fit), sample),
         "sample_stats": xr.Dataset(stats, sample),
         "log_likelihood": _by_date(model, predictive.log_likelihood(model, kept.ravel()), kept),
-        "posterior_predictive": _by_date(model, forecast.replicate(model, kept.ravel()), kept),
+        "posterior_predictive": _replicated(model, kept),
         "observed_data": xr.Dataset(
-            {"sales": ("date", data.sales.to_numpy())}, {"date": data.dates}
+            {"sales": ("date", data.sales[data.observed].to_numpy())},
+            {"date": data.dates[data.observed]},
         ),
         "constant_data": xr.Dataset(inputs, labels),
     }
+    if data.panel is not None:
+        groups["cells"] = data.cells
     with contextlib.suppress(InputError):  # a prior that only impossible sales could meet
         before, prior_roi = predictive.prior(model, PRIOR_DRAWS)
         every = np.arange(PRIOR_DRAWS)
         groups["prior"] = _in_business_terms(before, prior_roi)
         with np.errstate(over="ignore"):  # the prior's far tail passes single precision
-            groups["prior_predictive"] = _by_date(
-                before, forecast.replicate(before, every), every[None]
-            )
+            groups["prior_predictive"] = _replicated(before, every[None])
     return groups
 
 
@@ -151,9 +176,9 @@ def _data(header: layout.Header, tree: xr.DataTree) -> Data:
     spend, controls = (
         pd.DataFrame(tree[f"constant_data/{name}"].to_pandas()) for name in ["spend", "controls"]
     )
-    past = len(sales)
+    past = header.periods
     return Data(
-        sales=sales,
+        sales=sales.reindex(spend.index[:past]),
         spend=spend.iloc[:past],
         controls=controls.iloc[:past],
         future_spend=spend.iloc[past:],
@@ -164,6 +189,9 @@ def _data(header: layout.Header, tree: xr.DataTree) -> Data:
         country=header.country,
         notes=header.notes,
         file=header.data_file,
+        organic=header.organic,
+        unused=header.unused,
+        panel=tree["cells"].to_dataset() if "cells" in tree.children else None,
     )
 
 
@@ -186,6 +214,9 @@ def _restore(header: layout.Header, tree: xr.DataTree) -> tuple[Model, Verdict]:
         additive=header.additive,
         curves=header.chosen_curves,
         same_unit=header.same_unit,
+        signs=header.signs,
+        drifting=header.drifting,
+        regional=Regional(**dict(header.regional)) if header.regional else None,
     )
     beliefs = pd.DataFrame(index=pd.Index(data.channels, name="channel"))
     for kind, ranges in header.prior_ranges.items():
@@ -206,6 +237,7 @@ def _restore(header: layout.Header, tree: xr.DataTree) -> tuple[Model, Verdict]:
         coverage=header.coverage,
         control_dependent=header.control_dependent,
         sensitivity=header.sensitivity,
+        windows=tuple(Window(*window) for window in header.windows),
     )
     fit = replace(fit, stats=stats, min_tail_ess=header.min_tail_ess)
     return Model(data, design, beliefs, fit), verdict
@@ -220,13 +252,15 @@ def _read(path: str | Path) -> tuple[Model, Verdict]:
         return migrations.from_format_1(tree, _restore)
     if tree.attrs["mmmlab_checksum"] != layout.checksum(text, tree):
         raise ValueError("The checksum differs.")
+    if version == 2:
+        return _restore(migrations.header_from_format_2(text, tree), tree)
     return _restore(layout.Header.model_validate_json(text), tree)
 
 
-def load(path: str | Path) -> tuple[Model, Verdict]:
+def load(path: str | Path, parameter: str = "fit") -> tuple[Model, Verdict]:
     if not Path(path).is_file():
         raise InputError(
-            f"There is no file '{path}'. `fit` is the fit.nc that fit_your_data wrote."
+            f"There is no file '{path}'. `{parameter}` is a fit.nc that fit_your_data wrote."
         )
     try:
         return _read(path)

@@ -29,7 +29,7 @@ def about_the_plan(verdict: Verdict, gains: pd.DataFrame, best: Plan) -> Doubt |
         return Doubt.LOSES_TO_NAIVE
     if verdict.overconfident:
         return Doubt.OVERCONFIDENT
-    if best.budget and not best.spend.sum().drop(list(verdict.silent)).any():
+    if best.budget and not best.by_channel.sum().drop(list(verdict.silent), errors="ignore").any():
         return Doubt.ALL_SILENT
     if gains.xs("in all", level="when")["low"].iloc[0] <= 0:
         return Doubt.NO_CLEAR_GAIN
@@ -38,6 +38,6 @@ def about_the_plan(verdict: Verdict, gains: pd.DataFrame, best: Plan) -> Doubt |
 
 def about_the_budget(verdict: Verdict, gains: pd.DataFrame, best: Plan) -> Doubt | None:
     """Why no other budget should be advised, if none should. That is the larger claim."""
-    if best.spend.sum()[list(verdict.silent)].sum() > MAX_SILENT_SHARE * best.budget:
+    if best.by_channel.sum().filter(verdict.silent).sum() > MAX_SILENT_SHARE * best.budget:
         return Doubt.MOSTLY_SILENT
     return about_the_plan(verdict, gains, best)

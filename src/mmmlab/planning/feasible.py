@@ -18,7 +18,7 @@ RELUCTANCE = 1000  # a cap of zero, such as a stopped channel's, is the last to 
 
 
 def region(limits: list[Limit], size: int, scale: float) -> optimise.Region:
-    rows = sparse.vstack([sparse.csr_array((0, size)), *(sparse.csr_array(x.rows) for x in limits)])
+    rows = sparse.vstack([sparse.csr_array((0, size)), *(x.rows for x in limits)])
     bounds = np.concatenate([[], *(limit.bounds for limit in limits)])
     return optimise.Region(sparse.csr_array(rows), bounds / scale)
 
@@ -111,7 +111,9 @@ def reconcile(
         raise BudgetTooLarge(message, _rounded_down(largest))
     shrink = min(1, budget / support.usual_budget) if support.usual_budget else 0
     soft = [replace(x, bounds=x.bounds * shrink) for x in support.floors] + support.shares
-    total = Limit("the budget", np.outer([1, -1], np.ones(size)), np.array([budget, -budget]))
+    both_ways = sparse.csr_array(np.outer([1, -1], np.ones(size)))
+    total = Limit("the budget", both_ways, np.array([budget, -budget]))
     loosened = _stretch([*user, *caps, total], soft, size, typical)[0] if soft else []
     pairs = zip(support.caps + soft, caps + loosened, strict=True)
-    return user + caps + loosened, [before.label for before, after in pairs if before is not after]
+    gave_way = [before.label for before, after in pairs if before is not after]
+    return user + caps + loosened, list(dict.fromkeys(gave_way))

@@ -9,10 +9,11 @@ from typing import Annotated
 import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator
+from scipy import sparse
 
 from mmmlab.errors import InputError
-from mmmlab.files import typed
-from mmmlab.mmm.data import per_channel
+from mmmlab.files import table, typed
+from mmmlab.mmm.roles import per_channel
 from mmmlab.planning.horizon import Horizon
 
 # A price is a ratio to the data's. One outside this range is a price in money, or a slip.
@@ -32,14 +33,15 @@ class ChannelLimits(typed.Form):
     committed: Annotated[dict[typed.DateRange, typed.NumberOrPercent], typed.DATES_ONCE] = {}
     price: Annotated[dict[typed.DateRange, typed.NumberOrPercent], typed.DATES_ONCE] = {}
     extrapolate: bool | None = None
+    regions: dict = {}  # by region or wildcard: the same kinds of limit, on that region's part
 
 
 @dataclass(frozen=True)
 class Limit:
-    """rows · plan ≤ bounds, in money, with the plan laid out channel by channel."""
+    """rows · plan ≤ bounds, in money, with the plan laid out line by line."""
 
     label: str
-    rows: np.ndarray
+    rows: sparse.csr_array
     bounds: np.ndarray
     dated: bool = False  # whether it singles out particular steps
 
@@ -47,22 +49,21 @@ class Limit:
 @dataclass(frozen=True)
 class Limits:
     rules: list[Limit]
-    prices: np.ndarray  # step × channel, relative to the prices in the data
-    free: set[int]  # channels that may leave the range of the data
+    prices: np.ndarray  # step × line, relative to the mean prices in the data
+    free: set[int]  # lines that may leave the range of the data
 
 
-def on_channels(
+def on_lines(
     label: str,
-    span: Horizon,
-    channels: list[int],
+    lines: np.ndarray,
     steps: np.ndarray,
     bounds: float | np.ndarray,
     floor: bool = False,
 ) -> Limit:
-    """A cap, or a floor, on each weighted sum of steps (rows), over these channels together."""
+    """A cap, or a floor, on each weighted sum of steps (rows), over so much of each line."""
     steps, sign = np.atleast_2d(steps), -1.0 if floor else 1.0
-    chosen = np.isin(range(len(span.data.channels)), channels)
-    return Limit(label, sign * np.kron(chosen, steps), sign * np.broadcast_to(bounds, len(steps)))
+    rows = sparse.csr_array(sparse.kron(sparse.csr_array(1.0 * lines[None]), sign * steps, "csr"))
+    return Limit(label, rows, sign * np.broadcast_to(bounds, len(steps)))
 
 
 def _days_in_steps(span: Horizon, when: typed.Days, what: str) -> np.ndarray:
@@ -81,11 +82,11 @@ def _written(amount: Amount) -> str:
     return f"{amount} of last year" if isinstance(amount, typed.Percent) else f"{amount:,.12g}"
 
 
-def _last_year(span: Horizon, channels: list[int], steps: np.ndarray, part: typed.Percent) -> float:
-    return part.points / 100 * steps @ span.last_year().to_numpy()[:, channels].sum(axis=1)
+def _last_year(span: Horizon, lines: np.ndarray, steps: np.ndarray, part: typed.Percent) -> float:
+    return part.points / 100 * steps @ span.last_year().to_numpy() @ lines
 
 
-def _totals(span: Horizon, channels: list[int], kind: str, amount: Amount, name: str) -> Limit:
+def _totals(span: Horizon, lines: np.ndarray, kind: str, amount: Amount, name: str) -> Limit:
     """A floor or a cap on the whole plan, on each week, or on each month."""
     scope, _, side = kind.rpartition("_")
     if scope == "weekly" and span.unit == "month":
@@ -96,22 +97,22 @@ def _totals(span: Horizon, channels: list[int], kind: str, amount: Amount, name:
         steps = np.eye(span.steps) if scope == "weekly" else np.ones((1, span.steps))
         covered = np.ones(len(steps))
     if isinstance(amount, typed.Percent):
-        bounds = np.array([_last_year(span, channels, row, amount) for row in steps])
+        bounds = np.array([_last_year(span, lines, row, amount) for row in steps])
     else:
         bounds = amount * covered
     label = f"{name}: {kind} of {_written(amount)}"
-    return on_channels(label, span, channels, steps, bounds, floor=side == "min")
+    return on_lines(label, lines, steps, bounds, floor=side == "min")
 
 
 def _commitments(
-    span: Horizon, channels: list[int], bookings: list[tuple[typed.Days, Amount]], name: str
+    span: Horizon, lines: np.ndarray, bookings: list[tuple[typed.Days, Amount]], name: str
 ) -> Iterator[Limit]:
     """Each booking needs money of its own, so those that share steps add up."""
     what, starts, ends, amounts, labels = f"{name}: committed", [], [], [], []
     for when, amount in bookings:
         days = _days_in_steps(span, when, what)
         if isinstance(amount, typed.Percent):
-            amounts.append(_last_year(span, channels, days > 0, amount))
+            amounts.append(_last_year(span, lines, days > 0, amount))
         elif days.sum() <= (when.last - when.first).days:
             raise InputError(
                 f"{what}: {when} lies partly outside the plan. Give the dates and the amount of "
@@ -130,7 +131,7 @@ def _commitments(
         if inside.any() and linked:
             label = f"{what} {' and '.join(np.array(labels)[inside])}"
             stretch = (step >= start) & (step <= end)
-            limit = on_channels(label, span, channels, stretch, np.dot(amounts, inside), True)
+            limit = on_lines(label, lines, stretch, np.dot(amounts, inside), True)
             yield replace(limit, dated=True)
 
 
@@ -162,54 +163,73 @@ def _file_bookings(span: Horizon) -> Iterator[Limit]:
     """Amounts among the blanks of the file's future rows. Only a blank day leaves a step open."""
     amounts, closed = span.bookings()
     each = np.eye(span.steps)
-    for c, name in enumerate(span.data.channels):
+    own = np.eye(len(span.lines))
+    for c, name in enumerate(span.lines.names):
         for steps, floor in [(amounts[:, c] > 0, True), (closed[:, c], False)]:
             if steps.any():
                 label = f"{name}: booked in the file"
-                limit = on_channels(label, span, [c], each[steps], amounts[steps, c], floor)
+                limit = on_lines(label, own[c], each[steps], amounts[steps, c], floor)
                 yield replace(limit, dated=True)
 
 
-def _groups(
-    names: list[str], limits: dict | None
-) -> Iterator[tuple[str, list[int], ChannelLimits]]:
-    """Each channel that has limits, or all of them together, with those limits."""
-    given = dict(limits or {})
-    if "all" not in [name.casefold() for name in names]:
-        for key in [key for key in given if str(key).strip().casefold() == "all"]:
+def _with_regions(
+    span: Horizon, name: str, lines: np.ndarray, given: ChannelLimits
+) -> Iterator[tuple[str, np.ndarray, ChannelLimits]]:
+    """Some lines with their limits, and then their part in each region that has its own."""
+    yield name, 1.0 * lines, given
+    regions, what = span.data.regions, f"`limits` for '{name}': regions"
+    if given.regions and not regions:
+        raise InputError(f"{what}: the fit has none.")
+    for pattern, matches, settings in per_channel(regions, given.regions, what, "region"):
+        own = typed.read(ChannelLimits, settings, f"{what}: {pattern}")
+        if own.regions:
+            raise InputError(f"{what}: {pattern} cannot have regions of its own.")
+        for region in matches:
+            yield f"{name} in {region}", lines * span.lines.cover[:, regions.index(region)], own
+
+
+def _groups(span: Horizon, limits: dict | None) -> Iterator[tuple[str, np.ndarray, ChannelLimits]]:
+    """Each channel that has limits, or all of them together, as shares of the lines."""
+    data, given, every = span.data, dict(limits or {}), np.ones(len(span.lines))
+    for key in [key for key in given if not table.matches(data.paid, str(key))]:
+        if table.matches(list(data.organic), str(key)):
+            raise InputError(f"`limits`: '{key}' is organic, so it is never planned.")
+        if str(key).strip().casefold() == "all":
             together = typed.read(ChannelLimits, given.pop(key), f"`limits` for '{key}'")
-            yield "all channels", list(range(len(names))), together
-    for pattern, matches, settings in per_channel(names, given, "`limits`"):
+            yield from _with_regions(span, "all channels", every, together)
+        elif table.matches(data.regions, str(key)):
+            together = ChannelLimits(regions={key: given.pop(key)})
+            yield from _with_regions(span, "all channels", every, together)
+    for pattern, matches, settings in per_channel(data.paid, given, "`limits`"):
         each = typed.read(ChannelLimits, settings, f"`limits` for '{pattern}'")
         for name in matches:
-            yield name, [names.index(name)], each
+            yield from _with_regions(span, name, np.asarray(span.lines.names == name), each)
 
 
 def parse(span: Horizon, limits: dict | None) -> Limits:
-    """Keys are channels or wildcards, for each match, or "all", for the channels' sum.
+    """Keys are channels or wildcards, for each match, or "all" or a region, for the channels' sum.
 
     For fewer channels, a limit overrules the same kind for more. Blackouts and bookings add up.
     """
-    names = span.data.channels
     totals: dict[tuple, Limit] = {}
-    found = Limits(list(_file_bookings(span)), np.ones((span.steps, len(names))), set())
+    rules, ratios = list(_file_bookings(span)), np.ones((span.steps, len(span.lines)))
+    free = np.zeros(len(span.lines), dtype=bool)
     bookings: dict[tuple, list] = defaultdict(list)
-    for name, channels, given in _groups(names, limits):
+    for name, lines, given in _groups(span, limits):
         for kind, amount in given:
             if kind.endswith(("min", "max")) and amount is not None:
-                totals[name, kind] = _totals(span, channels, kind, amount, name)
+                totals[name, kind] = _totals(span, lines, kind, amount, name)
         for when in given.blackout:
             steps = np.eye(span.steps)[_days_in_steps(span, when, f"{name}: blackout") > 0]
-            limit = on_channels(f"{name}: blackout on {when}", span, channels, steps, 0)
-            found.rules.append(replace(limit, dated=True))
-        bookings[name, tuple(channels)] += list(given.committed.items())
+            limit = on_lines(f"{name}: blackout on {when}", lines, steps, 0)
+            rules.append(replace(limit, dated=True))
+        if given.committed:
+            bookings[name, tuple(lines)] += list(given.committed.items())
         prices = _prices(span, given.price, f"{name}: price")[:, None]
-        found.prices[:, channels] = np.where(np.isnan(prices), found.prices[:, channels], prices)
-        if given.extrapolate:
-            found.free.update(channels)
-        elif given.extrapolate is not None:
-            found.free.difference_update(channels)
-    found.rules.extend(totals.values())
+        ratios = np.where(np.isnan(prices), ratios, ratios + lines * (prices - ratios))
+        if given.extrapolate is not None:
+            free[lines > 0] = given.extrapolate
+    rules.extend(totals.values())
     for (name, group), booked in bookings.items():
-        found.rules.extend(_commitments(span, list(group), booked, name))
-    return found
+        rules.extend(_commitments(span, np.array(group), booked, name))
+    return Limits(rules, ratios * span.prices(), set(np.flatnonzero(free).tolist()))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from mmmlab import optimise, stan
 from mmmlab.errors import BudgetTooLarge, InputError, NotConverged
@@ -20,6 +21,8 @@ from mmmlab.planning.limits import Limit
 from mmmlab.planning.market import Market, market
 
 DRAWS, JUDGING_DRAWS = 500, 1000
+# Each region has effects of its own, whose errors average out. So many regions need fewer draws.
+REGION_DRAWS, MIN_DRAWS = 6000, 100
 STARTS = 6  # where the response is S-shaped
 SMALL_CHANNEL = 0.01  # of the budget; the solvers count a smaller channel in finer units
 BINDING = 1e-3  # of the plan's mean return: a limit that costs less than this does not bind
@@ -40,7 +43,7 @@ class Problem:
 @dataclass(frozen=True)
 class Plan:
     problem: Problem
-    spend: pd.DataFrame  # date × channel, in money
+    spend: pd.DataFrame  # date × line, in money
     budget: float
     gap: float | None  # None where no bound can be proved
     binding: pd.Series  # for each limit that binds, the sales from loosening it by one unit
@@ -48,6 +51,15 @@ class Plan:
     loosened: tuple[str, ...]  # the labels of the default limits that gave way
     cut_from: float | None = None  # the default budget, if that could not fit
     seconds: float = 0.0
+
+    @property
+    def by_channel(self) -> pd.DataFrame:
+        return self.problem.horizon.lines.by_channel(self.spend)
+
+    @property
+    def by_region(self) -> pd.DataFrame:
+        """For a regional fit: date × (channel, region), with national channels shared out."""
+        return self.problem.horizon.lines.by_region(self.spend)
 
 
 def _search(
@@ -79,7 +91,7 @@ def _search(
 def _sizes(problem: Problem, budget: float) -> np.ndarray:
     """How large a share of the budget each cell can be, judged by its channel's past spend."""
     span = problem.horizon
-    most = span.periods * span.data.spend.max().to_numpy() / budget
+    most = span.periods * span.lines.money.spend.max().to_numpy() / budget
     return np.repeat(
         np.where((most > 0) & (most < SMALL_CHANNEL), most / SMALL_CHANNEL, 1), span.steps
     )
@@ -119,9 +131,10 @@ def solve(
 
 
 def _problem(model: Model, verdict: Verdict, span: Horizon, limits: dict | None) -> Problem:
-    given, seen = user_limits.parse(span, limits), model.spaced(DRAWS)
+    count = int(np.clip(REGION_DRAWS // len(model.data.population), MIN_DRAWS, DRAWS))
+    given, seen = user_limits.parse(span, limits), model.spaced(count)
     others = np.setdiff1d(np.arange(model.fit.diverging.size), seen)
-    unseen = others[:: max(1, len(others) // JUDGING_DRAWS)]
+    unseen = others[:: max(1, len(others) // (JUDGING_DRAWS * count // DRAWS))]
     return Problem(
         span,
         market(model, span, seen, given.prices),
@@ -145,7 +158,8 @@ def plan(
         budget = typed.read(typed.Money, budget, "`budget`")
     model.fit.require()
     started = time.perf_counter()
-    span = horizon(model.data, start, weeks)
+    regional = model.design.regional
+    span = horizon(model.data, start, weeks, regional.varied if regional else ())
     problem = _problem(model, verdict, span, limits)
     wanted = float(span.usual().sum(axis=None)) if budget is None else budget
     try:
@@ -163,13 +177,14 @@ def _flatness(problem: Problem) -> tuple[Limit, ...]:
     singled_out = np.zeros(len(cells), dtype=bool)
     for rule in [*problem.rules, *problem.support.shares]:
         if rule.dated:
-            singled_out |= rule.rows.any(axis=0)
-    limits = []
-    for channel in span.unflatten(cells).T:
-        ordinary = channel[~singled_out[channel]]
-        changes = np.diff((ordinary[:, None] == cells).astype(float), axis=0)
-        if len(changes):
-            limits.append(Limit("flat", np.vstack([changes, -changes]), np.zeros(2 * len(changes))))
+            singled_out |= abs(rule.rows).sum(axis=0) > 0
+    limits, each = [], sparse.eye_array(len(cells), format="csr")
+    for line in span.unflatten(cells).T:
+        ordinary = line[~singled_out[line]]
+        if len(ordinary) > 1:
+            changes = each[ordinary[1:]] - each[ordinary[:-1]]
+            rows = sparse.csr_array(sparse.vstack([changes, -changes]))
+            limits.append(Limit("flat", rows, np.zeros(rows.shape[0])))
     return tuple(limits)
 
 
@@ -189,8 +204,8 @@ def best_flat(best: Plan) -> pd.DataFrame:
 
 def _scaled(pattern: pd.DataFrame, best: Plan) -> pd.DataFrame | None:
     """A pattern at the plan's budget, with the same launches. None if it has nothing to scale."""
-    launches = best.spend * best.spend.columns.isin(best.problem.support.launched)
-    rest = pattern * ~pattern.columns.isin(best.problem.support.launched)
+    is_launch = np.isin(range(pattern.shape[1]), best.problem.support.launches)
+    launches, rest = best.spend * is_launch, pattern * ~is_launch
     if not rest.any(axis=None):
         return None
     return launches + rest * (best.budget - launches.sum(axis=None)) / rest.sum(axis=None)
@@ -237,7 +252,7 @@ def outcome(best: Plan) -> dict[str, float]:
 
 def marginal_returns(best: Plan) -> pd.Series:
     """Sales from one more unit on each channel, in its planned pattern or else its best week."""
-    spend = best.spend.to_numpy()
-    gradient, totals = best.problem.unseen.added(spend)[1], spend.sum(axis=0)
-    average = (gradient * spend).sum(axis=0) / np.where(totals > 0, totals, 1)
-    return pd.Series(np.where(totals > 0, average, gradient.max(axis=0)), best.spend.columns)
+    lines, gradient = best.problem.horizon.lines, best.problem.unseen.added(best.spend)[1]
+    totals = best.by_channel.sum()
+    average = lines.by_channel(gradient * best.spend).sum() / totals.where(totals > 0)
+    return average.fillna(pd.Series(gradient.max(axis=0)).groupby(lines.names).max())

@@ -10,8 +10,11 @@ from matplotlib.figure import Figure
 
 from mmmlab import plot
 from mmmlab.mmm import attribution, forecast, response
+from mmmlab.mmm.history import Data
 from mmmlab.mmm.model import Model
+from mmmlab.notebook import number
 
+PHONE_INCHES = 4.4
 SHOWN_EFFECT = 0.97  # carry-over is drawn until this share of every channel's effect has arrived
 
 
@@ -31,15 +34,40 @@ def _by_channel(
     return figure, zip(active, axes, strict=True)
 
 
+def return_unit(data: Data, same_unit: bool = True) -> str:
+    sold = "money" if data.value else plot.label(data.sales.name)
+    return f"{sold} per unit of {'money' if same_unit else 'its column'}"
+
+
 def _return_unit(model: Model) -> str:
-    sold = "money" if model.data.value else plot.label(model.data.sales.name)
-    return f"{sold} per unit of {'money' if model.design.same_unit else 'its column'}"
+    return return_unit(model.data, model.design.same_unit)
+
+
+def _paid(model: Model, table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """The rows of the paid channels that ran, with their labels, and their colours."""
+    places = np.flatnonzero(model.active[: len(table)])
+    rows = table.iloc[places].set_axis(_labels(model)[places])
+    return rows, [plot.colour(c) for c in places]
+
+
+def summary(model: Model, table: pd.DataFrame) -> Figure:
+    """The returns alone, narrow enough to read on a phone."""
+    rows, colours = _paid(model, table)
+    figure, (ax,) = plot.panels(1, "Return on spend, with its likely range")
+    figure.set_size_inches(PHONE_INCHES, 1.1 + 0.3 * len(rows))
+    plot.intervals(
+        ax, rows.set_axis([f"{x}: {number(y)}" for x, y in rows["mean"].items()]), colours
+    )
+    ax.set(xlabel=_return_unit(model), xlim=(0, None))
+    if model.data.value and model.design.same_unit:
+        ax.axvline(1, color=plot.MUTED, linewidth=1, zorder=0)
+        ax.set(xlabel="money back for each 1 spent (line: 1)")
+    return figure
 
 
 def returns(model: Model, table: pd.DataFrame, truth: pd.Series | None = None) -> Figure:
     in_money = model.data.value and model.design.same_unit
-    rows = table.set_axis(_labels(model))[model.active]
-    colours = [plot.colour(c) for c in np.flatnonzero(model.active)]
+    rows, colours = _paid(model, table)
     figure, axes = plot.panels(
         2, "Returns with 90% intervals", height=0.9 + 0.3 * len(rows), sharey=True
     )
@@ -60,12 +88,12 @@ def returns(model: Model, table: pd.DataFrame, truth: pd.Series | None = None) -
 def data(model: Model) -> Figure:
     given = model.data
     figure, (top, bottom) = plot.panels(2, "Sales and spend", 1, 1.9, sharex=True)
-    top.plot(given.sales, color="black", linewidth=1)
-    odd = given.sales[pd.DatetimeIndex(model.design.calendar.outliers)]
+    top.plot(given.recorded, color="black", linewidth=1)
+    odd = given.recorded[pd.DatetimeIndex(model.design.calendar.outliers)]
     if len(odd):
         top.plot(odd, "o", color=plot.OTHER, fillstyle="none", label="set aside")
     top.set(ylabel=plot.label(given.sales.name))
-    _stack(bottom, given.spend, [plot.colour(c) for c in range(len(given.channels))])
+    _stack(bottom, given.money[given.paid], [plot.colour(c) for c in range(len(given.paid))])
     bottom.set(ylabel="spend (money)", xlabel=given.frequency)
     plot.amounts(top.yaxis)
     _legend(figure)
@@ -90,14 +118,19 @@ def fit(model: Model, held: pd.DataFrame | None) -> Figure:
     plot.ribbon(
         axes[0], given.dates, forecast.replicate(model, model.spaced(500)).to_numpy(), label="model"
     )
-    axes[0].plot(given.sales, label="actual", **plot.DATA)
+    axes[0].plot(given.recorded, label="actual", **plot.DATA)
     axes[0].set(title="Fitted periods, with 50% and 90% bands")
     if held is not None:
-        axes[1].fill_between(held.index, held["low"], held["high"], color=plot.MODEL, alpha=0.18)
-        axes[1].plot(held["mean"], color=plot.MODEL)
-        axes[1].plot(held["naive"], color=plot.OTHER, label="seasonal-naive")
+        for window, rows in held.groupby("window"):
+            axes[1].fill_between(
+                rows.index, rows["low"], rows["high"], color=plot.MODEL, alpha=0.18
+            )
+            axes[1].plot(rows["mean"], color=plot.MODEL)
+            axes[1].plot(
+                rows["naive"], color=plot.OTHER, label="seasonal-naive" if window == 1 else None
+            )
         axes[1].plot(held["actual"], "k.", markersize=8)
-        axes[1].set(title="Held-out periods, forecast by a fit that did not see them (90% band)")
+        axes[1].set(title="Each window is forecast by a fit that ends before it (90% band)")
     for ax in axes:
         ax.set(xlabel=given.frequency, ylabel=plot.label(given.sales.name))
         plot.amounts(ax.yaxis)
@@ -108,7 +141,7 @@ def fit(model: Model, held: pd.DataFrame | None) -> Figure:
 def decomposition(model: Model, parts: pd.DataFrame) -> Figure:
     figure, (ax,) = plot.panels(1, "Where sales came from", height=3)
     _stack(ax, parts.iloc[:, :-1], ["#d9d9d9", *map(plot.colour, range(len(model.active)))])
-    ax.plot(model.data.sales, label="actual", **plot.DATA)
+    ax.plot(model.data.recorded, label="actual", **plot.DATA)
     ax.set(xlabel=model.data.frequency, ylabel=plot.label(model.data.sales.name))
     _legend(figure)
     return figure
@@ -123,7 +156,7 @@ def response_curves(model: Model) -> Figure:
         f"added {plot.label(model.data.sales.name)}",
     )
     draws = model.spaced(200)
-    seen = model.sales(draws).stock.mean(["region", "draw"])
+    seen = model.sales(model.batches(draws)[0]).stock.sum("region").mean("draw")
     levels = 1.5 * seen.max("date") * xr.DataArray(np.linspace(0, 1, 40), dims="level")
     curves = attribution.steady_response(model, draws, levels).transpose("channel", "draw", "level")
     for c, ax in panels:
@@ -131,6 +164,8 @@ def response_curves(model: Model) -> Figure:
         plot.ribbon(ax, levels[c], curves[c].to_numpy(), plot.colour(c))
         plot.amounts(ax.xaxis)
         plot.amounts(ax.yaxis)
+        if model.data.channels[c] in model.data.organic:
+            ax.set_xlabel("its own units", size=8)
     return figure
 
 
@@ -150,7 +185,8 @@ def carry_over(model: Model, true_half_life: dict[str, float] | None = None) -> 
 
 
 def prior_and_posterior(model: Model, roi: np.ndarray) -> Figure:
-    chosen, kinds = model.priors[model.active], {"roi": roi}
+    shown = model.active & model.priors.index.isin(model.data.paid)
+    chosen, kinds = model.priors[shown], {"roi": roi}
     kinds |= {kind: model.parameters[kind].to_numpy() for kind in ["half_life", "saturation"]}
     title = "Prior (grey) and posterior: medians and 90% intervals"
     figure, axes = plot.panels(3, title, height=0.9 + 0.35 * len(chosen), sharey=True)
@@ -163,9 +199,9 @@ def prior_and_posterior(model: Model, roi: np.ndarray) -> Figure:
     for ax, (kind, draws), name in zip(axes, kinds.items(), names, strict=True):
         low, high = chosen[f"{kind}_low"], chosen[f"{kind}_high"]
         ax.hlines(range(len(chosen)), low, high, color="#dcdcdc", linewidth=11)
-        ends = np.quantile(draws[:, model.active], [0.05, 0.5, 0.95], axis=0).T
-        rows = pd.DataFrame(ends, _labels(model)[model.active], ["low", "mean", "high"])
-        plot.intervals(ax, rows, [plot.colour(c) for c in np.flatnonzero(model.active)])
+        ends = np.quantile(draws[:, shown], [0.05, 0.5, 0.95], axis=0).T
+        rows = pd.DataFrame(ends, _labels(model)[shown], ["low", "mean", "high"])
+        plot.intervals(ax, rows, [plot.colour(c) for c in np.flatnonzero(shown)])
         ax.set(xlabel=name)
         plot.amounts(ax.xaxis)
     return figure

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from mmmlab import periods
-from mmmlab.mmm import attribution, calendar, checks, forecast, priors
+from mmmlab.mmm import attribution, calendar, checks, design, priors, sensitivity
 from mmmlab.mmm.checks import Verdict
-from mmmlab.mmm.data import Data
+from mmmlab.mmm.history import Data
 from mmmlab.mmm.model import Model
 from mmmlab.notebook import number
 
@@ -22,6 +22,7 @@ CURVES = {
     "delayed": "an effect that peaks after a delay",
     "s-shaped": "an S-shaped response",
 }
+NAMED = 5  # channels that one plain sentence lists
 RECENT_WEEKS = 13  # a change that is no older may not be what it seems
 PRIOR_MOVED = 1.25  # a typical return this many times the prior's, or its inverse, is worth a word
 
@@ -59,7 +60,7 @@ def units(fitted: Model) -> str:
 def naive_forecast(data: Data, verdict: Verdict) -> str:
     """What the hold-out's rival did, which depends on how much history came before it."""
     earlier = len(data.sales) - (verdict.coverage[1] if verdict.coverage else 0)
-    has_a_year = earlier >= forecast.YEAR[data.frequency]
+    has_a_year = earlier >= periods.YEAR[data.frequency]
     return "repeating last year" if has_a_year else "repeating the mean of earlier sales"
 
 
@@ -79,6 +80,34 @@ def headline(data: Data, verdict: Verdict) -> str:
     return text
 
 
+def trust(fitted: Model, verdict: Verdict) -> str:
+    """How far to trust the returns, for a reader who knows no statistics."""
+    data = fitted.data
+    if verdict.windows:
+        counts = [each.periods for each in verdict.windows]
+        error, naive = np.average([each[1:3] for each in verdict.windows], 0, counts)
+        text = (
+            f"On {sum(counts)} {data.frequency}s that it had not seen, the model's forecast was "
+            f"off by {error:.1%}, and {naive_forecast(data, verdict)} by {naive:.1%}. "
+        )
+    else:
+        text = "The model has not been tested on sales that it had not seen. "
+    ran = [name for name in data.paid if data.money[name].any()]
+    weak = [
+        name
+        for name in ran
+        if verdict.sensitivity.get(name, 0) >= sensitivity.INFORMED or name in verdict.entangled
+    ]
+    if not weak:
+        text += "Every return rests mainly on the data. "
+    elif len(weak) == len(ran):
+        text += "Every return rests partly on assumptions, so take them as rough. "
+    else:
+        named = ", ".join(weak) if len(weak) <= NAMED else f"{len(weak)} of {len(ran)} channels"
+        text += f"For {named}, the return rests partly on assumptions. "
+    return text + "Only an experiment can prove that advertising caused these sales."
+
+
 def warnings(data: Data, verdict: Verdict) -> list[str]:
     """Reasons to doubt the whole fit, which go above its numbers."""
     found = []
@@ -89,6 +118,13 @@ def warnings(data: Data, verdict: Verdict) -> list[str]:
         found.append(
             f"The model is too sure of itself: its 90% band holds only {inside} of {count} "
             f"held-out {data.frequency}s, so its other intervals may be too narrow as well."
+        )
+    inside = sum(each.inside for each in verdict.windows)
+    count = sum(each.periods for each in verdict.windows)
+    if not verdict.overconfident and inside < checks.MIN_COVERAGE * count:
+        found.append(
+            f"The model has been too sure of itself: over {len(verdict.windows)} windows, its 90% "
+            f"band holds only {inside} of {count} {data.frequency}s."
         )
     if verdict.media_share > priors.MAX_MEDIA_SHARE:
         found.append(
@@ -104,12 +140,12 @@ def _data_cautions(data: Data) -> list[str]:
         "too, it hides the effect of advertising."
         for name, r in checks.echoes(data).items()
     ]
-    if periods.looks_partial(data.sales.to_numpy(), data.frequency):
+    if design.looks_partial(data):
         found.append(
             f"The last {data.frequency} ({data.dates[-1]:%Y-%m-%d}) looks partial, so the fit "
             "sets it aside."
         )
-    if not periods.max_harmonics(len(data.sales), data.frequency):
+    if not design.harmonics(data):
         found.append(
             f"The history ({len(data.sales)} {data.frequency}s) is too short for a yearly cycle, "
             "so the cycle is left out. Spend that follows the season may get too much credit."
@@ -128,6 +164,41 @@ def _recent_shocks(fitted: Model) -> list[str]:
     ]
 
 
+def drift(table: pd.DataFrame) -> list[str]:
+    """For each channel in `roi_over_time.csv` whose return has clearly moved: from what to what."""
+    found = []
+    for name, rows in table.groupby("channel", sort=False):
+        first, last = rows.iloc[0], rows.iloc[-1]
+        if not first["low"] <= last["mean"] <= first["high"]:
+            found.append(
+                f"The return of {name} has moved from about {number(first['mean'])} to "
+                f"{number(last['mean'])} (now between {number(last['low'])} and "
+                f"{number(last['high'])}). Below is its average. A plan uses the latest."
+            )
+    return found
+
+
+def regions(fitted: Model) -> str:
+    data, regional = fitted.data, fitted.design.regional
+    if regional is None:
+        return "There is one region, so this is the national model."
+    text = (
+        f"The {len(data.regions)} regions share each channel's curves. Each has an effect of its "
+        "own, which is drawn towards the country's as far as its data are weak."
+    )
+    if regional.followed:
+        text += (
+            f" The returns of {', '.join(regional.followed)} are read from differences between "
+            "regions, so national demand that their spend follows does not flatter them."
+        )
+    if whole := [name for name in data.channels if name not in regional.varied]:
+        text += (
+            f" The regions always have the same shares of {', '.join(whole)}, so only national "
+            "sales inform those, and each is taken to work alike everywhere."
+        )
+    return text
+
+
 def cautions(fitted: Model, verdict: Verdict) -> list[str]:
     """What the fit cannot tell about particular channels and controls."""
     found = _data_cautions(fitted.data)
@@ -137,7 +208,7 @@ def cautions(fitted: Model, verdict: Verdict) -> list[str]:
             "them. If a very small one is really in money, give it a `roi` prior."
         )
     found += _recent_shocks(fitted)
-    if silent := [name for name in verdict.silent if fitted.data.spend[name].any()]:
+    if silent := [name for name in verdict.silent if fitted.data.money[name].any()]:
         found.append(
             f"The data cannot single out the return of {', '.join(silent)}. What is shown rests "
             "mostly on the prior, and on the typical return that all channels inform."
@@ -191,13 +262,15 @@ def chosen(fitted: Model) -> str:
     for family, words in CURVES.items():
         if names := [name for name in curves if family in curves[name]]:
             found.append(f"{words} for {', '.join(names)}")
+    if fitted.design.drifting:
+        found.append(f"an effect that may drift for {', '.join(fitted.design.drifting)}")
     found += map(_shock_name, fitted.design.calendar.shocks)
     if not found:
         return (
-            "The data asked for no delay, long carry-over or S-shape beyond the priors, and no "
-            "shock in the baseline."
+            "The data asked for no delay, long carry-over, S-shape or drift beyond the priors, "
+            "and no shock in the baseline."
         )
-    text = f"The data chose {'; '.join(found)}."
+    text = f"Beyond simple curves, the fit has {'; '.join(found)}."
     shaped = fitted.priors.index[fitted.uses("shape")]
     if others := [name for name in shaped if "s-shaped" not in curves.get(name, ())]:
         text += f" The fit also allows an S-shape for {', '.join(others)}."
@@ -214,8 +287,20 @@ def handling(fitted: Model) -> list[str]:
         ],
         "Outliers and periods with no sales, set aside": list(found.outliers),
         "Channels that never spent, left out": list(data.spend.columns[~fitted.active]),
+        "Organic media, which cost nothing and are never planned": list(data.organic),
+        "Numeric columns that were not used": list(data.unused),
     }
     notes = [*data.notes, *(f"{what}: {', '.join(x)}." for what, x in listed.items() if x)]
+    if count := (~data.observed).sum():
+        notes.append(
+            f"{count} {data.frequency}s have no sales figure or are excluded. Their sales are not "
+            "fitted, but their spend carries over and counts in the returns."
+        )
+    if count := (~data.past("open")).sum():
+        notes.append(
+            f"The regions lack {count:,} {data.frequency}s in all. Nothing is counted in those, "
+            "and spend that carries over from them is estimated from the other regions."
+        )
     if fitted.design.additive:
         notes.append("Sales are often zero, so the model is additive.")
     if len(data.future_spend):
@@ -225,8 +310,8 @@ def handling(fitted: Model) -> list[str]:
 
 def contents(data: Data) -> str:
     return (
-        f"The file has {len(data.sales):,} {data.frequency}s with no gap or repeat, and "
-        f"{len(data.channels)} channels. Its controls, the other causes of sales that the model "
+        f"The file has {len(data.sales):,} {data.frequency}s and "
+        f"{len(data.paid)} paid channels. Its controls, the other causes of sales that the model "
         f"allows for, are: {', '.join(data.controls) or 'none'}."
     )
 
@@ -244,7 +329,7 @@ def form(estimates: pd.DataFrame) -> str:
 def holdout(data: Data, verdict: Verdict, tried: bool) -> str:
     if verdict.coverage is None:
         return (
-            "The hold-out fit did not converge, so it is not shown."
+            "The hold-out has no sales to test on, or could not be fitted."
             if tried
             else "No hold-out was run."
         )

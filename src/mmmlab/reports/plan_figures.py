@@ -16,10 +16,10 @@ DARK = 0.55  # of the largest amount: a darker cell needs white text
 
 def calendars(best: Plan) -> Iterator[tuple[str, Figure]]:
     """The plan's amounts in grids of a quarter each, with the names of their files."""
-    span, largest = best.problem.horizon, best.spend.max(axis=None) or 1
+    span, largest = best.problem.horizon, best.by_channel.max(axis=None) or 1
     shades = LinearSegmentedColormap.from_list("spend", ["#f4f3f9", plot.MODEL])
     for page, start in enumerate(range(0, span.steps, STEPS_ACROSS), 1):
-        part = best.spend.iloc[start : start + STEPS_ACROSS]
+        part = best.by_channel.iloc[start : start + STEPS_ACROSS]
         amounts, dates = part.to_numpy().T, [f"{x.day} {x:%b}\n{x.year}" for x in part.index]
         title = f"Spend by {span.unit} and channel (money)"
         figure, (ax,) = plot.panels(1, title, height=0.6 + 0.34 * len(amounts))
@@ -29,7 +29,7 @@ def calendars(best: Plan) -> Iterator[tuple[str, Figure]]:
             x, y, label = column + 0.5, row + 0.5, plot.short(amount)
             ax.text(x, y, label, color=colour, size=9, ha="center", va="center", in_layout=False)
         ax.set_xticks(np.arange(len(part)) + 0.5, dates, size=9)
-        ax.set_yticks(np.arange(len(amounts)) + 0.5, plot.labels(span.data.channels), size=9)
+        ax.set_yticks(np.arange(len(amounts)) + 0.5, plot.labels(span.data.paid), size=9)
         ax.set(xlabel=span.unit, xlim=(0, min(span.steps, STEPS_ACROSS)), ylim=(len(amounts), 0))
         ax.tick_params(length=0)
         ax.spines[:].set_visible(False)

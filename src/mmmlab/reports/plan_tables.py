@@ -17,7 +17,8 @@ def totals(best: Plan) -> pd.DataFrame:
     """Each channel's money and share, beside last year's in the same weeks."""
     span = best.problem.horizon
     plans = {"plan": best.spend, "last year": span.last_year(), "your own plan": span.usual()}
-    table = _with_total(pd.DataFrame({name: spend.sum() for name, spend in plans.items()}))
+    sums = {name: span.lines.by_channel(spend).sum() for name, spend in plans.items()}
+    table = _with_total(pd.DataFrame(sums))
     shares = (table / table.iloc[-1]).map("{:.1%}".format, na_action="ignore").fillna("")
     change = table["plan"] / table["last year"].replace(0, np.nan) - 1
     table.insert(1, "share", shares["plan"])
@@ -29,10 +30,25 @@ def totals(best: Plan) -> pd.DataFrame:
     return table
 
 
+def rows(best: Plan) -> pd.DataFrame:
+    """The rows of `plan.csv`."""
+    if best.problem.horizon.data.regions:
+        return best.by_region.stack(["channel", "region"]).to_frame("spend")
+    return best.spend.stack().to_frame("spend")
+
+
+def by_region(best: Plan) -> pd.DataFrame:
+    """Each region's money by channel, and its total beside last year's."""
+    span = best.problem.horizon
+    table = best.by_region.sum().unstack("channel", sort=False)
+    before = span.lines.by_region(span.last_year()).sum().groupby("region").sum()
+    return table.assign(**{"(all)": table.sum(axis=1), "last year": before})
+
+
 def by_month(best: Plan) -> list[pd.DataFrame]:
     """Channel × month totals, a few months to a table."""
     months = best.problem.horizon.dates.strftime("%b %Y")
-    table = _with_total(best.spend.groupby(months, sort=False).sum().T)
+    table = _with_total(best.by_channel.groupby(months, sort=False).sum().T)
     return [table.iloc[:, i : i + MONTHS_ACROSS] for i in range(0, table.shape[1], MONTHS_ACROSS)]
 
 

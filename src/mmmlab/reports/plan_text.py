@@ -2,18 +2,20 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from mmmlab.files import output
 from mmmlab.mmm import forecast
-from mmmlab.mmm.data import Data
+from mmmlab.mmm.history import Data
 from mmmlab.notebook import number
 from mmmlab.planning import planner, support
 from mmmlab.planning.evidence import Doubt
 from mmmlab.planning.planner import Plan
 from mmmlab.reports import fit_text
 
+SAME_PRICE = 1e-3  # relative: a smaller difference is rounding
 SMALLEST_GAP = 1e-6  # the optimiser's target; a smaller bound would differ between machines
 WHY = {
     Doubt.MIXED_UNITS: "the channels seem to be in different units, and need `prices` in the fit",
@@ -119,19 +121,32 @@ def notes(best: Plan) -> list[str]:
         found.append(
             f"Last year's budget of {best.cut_from:,.0f} cannot fit. This is the largest that can."
         )
-    if span.has_own_plan and forecast.planned_periods(span.data) < span.gap + span.periods:
+    if span.has_own_plan and forecast.planned_periods(span.lines.money) < span.gap + span.periods:
         found.append(
             "Your own plan ends earlier than this one, so it is continued with last year's spend."
         )
-    if forecast.has_bookings(span.data):
+    if span.has_bookings:
         found.append(
             "The file's future rows have blanks, so their amounts are kept as bookings and the "
             "blanks are open to the plan. Last year's pattern includes them."
         )
-    if forecast.planned_periods(span.data) > span.gap + span.periods:
+    if forecast.planned_periods(span.lines.money) > span.gap + span.periods:
         found.append(
             "The file's future spend runs past the plan's end. That part is left as it is, and is "
             "not in the budget."
+        )
+    if span.data.organic:
+        found.append(
+            f"Organic media are not planned. {', '.join(span.data.organic)} will follow the file's "
+            "future rows, or else last year."
+        )
+    if np.ptp(span.prices()) > SAME_PRICE:
+        found.append(
+            "Prices are those of the file's future rows, or else last year's in each week."
+        )
+    if span.data.regions and (whole := [x for x, region in span.lines.labels if not region]):
+        found.append(
+            f"The regions have always had the same shares of {', '.join(whole)}, and keep them."
         )
     for name in defaults.launched:
         found.append(
@@ -144,8 +159,8 @@ def notes(best: Plan) -> list[str]:
         text = (
             f"For lack of evidence, last year's share of the budget is kept for {', '.join(kept)}."
         )
-        only_those = len(defaults.kept) + len(defaults.dormant) == len(span.data.channels)
-        if only_those and span.last_year()[list(defaults.dormant)].to_numpy().any():
+        only_those = len(defaults.kept) + len(defaults.dormant) == len(span.data.paid)
+        if only_those and span.last_year()[list(defaults.dormant)].any(axis=None):
             text += " They divide the money of channels that no longer run in proportion."
         found.append(text)
     if held := [x for x in defaults.restrained if support.share_label(x) in best.binding]:

@@ -1,6 +1,7 @@
 """`mmmlab run`: execute one notebook and publish its results in a folder."""
 
 import contextlib
+import pickle
 import re
 import sys
 import threading
@@ -13,8 +14,8 @@ from nbformat import NotebookNode
 from tqdm import tqdm
 
 from mmmlab import errors
-from mmmlab.files import output, writing
-from mmmlab.running import page, source
+from mmmlab.files import output, page, parameters, writing
+from mmmlab.running import source
 from mmmlab.running.execute import Outcome, execute
 from mmmlab.running.kernel import Kernel
 
@@ -45,11 +46,11 @@ def _progress(name: str, cells: int) -> Iterator[Callable[..., None]]:
 
 def _send_frames(notebook: NotebookNode, values: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Have the notebook load each DataFrame from beside its output. Returns the other values."""
-    frames = {name: value for name, value in values.items() if hasattr(value, "columns")}
+    frames = {name: value for name, value in values.items() if parameters.has_frames(value)}
     if frames:
         lines = ["import os", "import pandas"]
         for name, frame in frames.items():
-            frame.to_pickle(folder / name)
+            (folder / name).write_bytes(pickle.dumps(frame))
             lines.append(f'{name} = pandas.read_pickle(os.environ["MMMLAB_OUT"] + "/../{name}")')
         place = max(i for i, x in enumerate(notebook.cells) if "parameters" in source.tags(x))
         notebook.cells.insert(place + 1, nbformat.v4.new_code_cell("\n".join(lines), id="frames"))

@@ -9,6 +9,7 @@ from nbformat import NotebookNode
 from mmmlab import paths
 from mmmlab.errors import InputError, unknown
 from mmmlab.files import parameters
+from mmmlab.files.page import tags
 
 
 def name(path: Path) -> str:
@@ -24,10 +25,6 @@ def find(wanted: str) -> Path:
     if wanted not in ours:
         raise unknown("notebook", wanted, ours)
     return ours[wanted]
-
-
-def tags(cell: NotebookNode) -> set[str]:
-    return set(cell.metadata.get("tags", []))
 
 
 def read(path: Path) -> NotebookNode:

@@ -14,6 +14,7 @@ from nbformat import NotebookNode
 from tqdm import tqdm
 
 from mmmlab.errors import InputError
+from mmmlab.files import table
 from mmmlab.running import pools, records, source, task
 from mmmlab.running.records import collect
 
@@ -34,8 +35,9 @@ def essentials(notebook: NotebookNode) -> NotebookNode:
 def _files(values: dict[str, Any]) -> dict[str, bytes]:
     """The input files. A bare word, such as a column's name, is a file only if given as `data`."""
     files = {}
-    for name, value in values.items():
-        is_path = isinstance(value, str) and (name == "data" or re.search(r"[./\\]", value))
+    for name, value in task.flat(values).items():
+        is_data = name.partition("/")[0] == "data"
+        is_path = isinstance(value, str) and (is_data or re.search(r"[./\\]", value))
         # Path.is_file raises on text that is too long to be a path.
         if is_path and os.path.isfile(value):  # noqa: PTH113
             files[name] = Path(value).read_bytes()
@@ -64,6 +66,8 @@ def sweep(
     for seed in min(seeds), max(seeds):
         source.check(notebook, {"seed": seed})
     fixed = source.check(notebook, given)
+    if isinstance(fixed.get("data"), str) and len(several := table.sources(fixed["data"])) > 1:
+        fixed["data"] = several
     points = [source.check(notebook, dict(zip(grid, x, strict=True))) for x in combinations]
     points = list({json.dumps(point): point for point in points}.values())
     files = [_files(fixed | point) for point in points]

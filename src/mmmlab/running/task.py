@@ -67,9 +67,16 @@ def _contents(file: str) -> bytes | None:
         return None
 
 
+def flat(values: dict[str, Any]) -> dict[str, Any]:
+    """The values, with each of several files of data under a name such as "data/0"."""
+    several = values["data"] if isinstance(values.get("data"), list) else []
+    return values | {f"data/{place}": file for place, file in enumerate(several)}
+
+
 def _missing(task: Task) -> list[str]:
     """The file parameters that do not name the same contents here as where the sweep began."""
-    return [name for name, sent in task.files.items() if _contents(task.values[name]) != sent]
+    values = flat(task.values)
+    return [name for name, sent in task.files.items() if _contents(values[name]) != sent]
 
 
 def _result(outcome: Outcome, out: Path) -> dict[str, Any]:
@@ -94,13 +101,15 @@ def perform(task: Task, tries: int = 2) -> dict[str, Any]:
     if thread not in _kernels:
         _kernels[thread] = Kernel()
     with tempfile.TemporaryDirectory() as folder:
-        out, values, missing = Path(folder, "out"), dict(task.values), _missing(task)
+        out, values, missing = Path(folder, "out"), flat(task.values), _missing(task)
         out.mkdir()
         for name in missing:
             copy = Path(folder, "inputs", name, Path(values[name]).name)
             copy.parent.mkdir(parents=True)
             copy.write_bytes(task.files[name])
             values[name] = str(copy)
+        if several := [values.pop(name) for name in list(values) if name.startswith("data/")]:
+            values["data"] = several
         try:
             outcome = execute(_kernels[thread], nbformat.reads(task.notebook, 4), values, out)
         except (DeadKernelError, TimeoutError):

@@ -2,7 +2,7 @@
 
 from mmmlab.stan.compiler import text
 from mmmlab.stan.fit import Fit, by_channel, ess, r_hat, summarise
-from mmmlab.stan.sampling import ATTEMPTS, CHAINS, advi, mode, sample
+from mmmlab.stan.sampling import ATTEMPTS, CHAINS, advi, laplace, mode, sample
 
 __all__ = [
     "ATTEMPTS",
@@ -11,6 +11,7 @@ __all__ = [
     "advi",
     "by_channel",
     "ess",
+    "laplace",
     "mode",
     "r_hat",
     "sample",

@@ -56,9 +56,14 @@ def sample(
     counted: Sequence[str] = (),
     attempts: Sequence[tuple[float, int]] = ATTEMPTS,
     adapt_metric: bool = True,
+    checked: Sequence[str] = (),
     **options: Any,
 ) -> Fit:
-    """Four chains of NUTS, repeated with smaller steps and more draws until they converge."""
+    """Four chains of NUTS, repeated with smaller steps and more draws until they converge.
+
+    R-hat is taken over `checked`, and the effective sample sizes over `counted`. Both default to
+    the parameters.
+    """
     model, sampled = compiler.build(program), compiler.parameters(program)
     if not sampled:
         raise InputError("The program has no parameters, so there is no posterior to sample.")
@@ -87,7 +92,7 @@ def sample(
         stats = {name: column[source].astype(kind) for name, (source, kind) in STATS.items()}
         stats["reached_max_treedepth"] = stats["tree_depth"] >= settings["max_treedepth"]
         diverging = column["divergent__"] > 0
-        names = tuple(name for name in sampled if name in variables)
+        names = tuple(name for name in checked or sampled if name in variables)
         seconds = time.perf_counter() - started
         fit = Fit(variables, diverging, names, tuple(counted) or names, seconds, stats)
         if not fit.problems:
@@ -105,7 +110,7 @@ def _covariance(report: str) -> np.ndarray:
 
 
 def mode(program: str, data: str, start: dict | float) -> tuple[dict, np.ndarray]:
-    """The posterior's peak and a covariance from its curvature, for unbounded parameters."""
+    """Every variable at the posterior's peak, and the unbounded parameters' covariance there."""
     model = compiler.build(program)
     with _output_folder() as folder:
         peak = model.optimize(
@@ -119,9 +124,21 @@ def mode(program: str, data: str, start: dict | float) -> tuple[dict, np.ndarray
         )
         covariance = _covariance(report.read_text(encoding="utf-8"))
         row = peak.optimized_params_np
-    values = {n: v.extract_reshape(row) for n, v in peak.metadata.stan_vars.items()}
-    names = [name for name in compiler.parameters(program) if name in values]
-    return {name: values[name] for name in names}, covariance
+    return {n: v.extract_reshape(row) for n, v in peak.metadata.stan_vars.items()}, covariance
+
+
+def laplace(program: str, data: str, start: dict, seed: int, draws: int) -> dict[str, np.ndarray]:
+    """Draws of every variable, from the normal that has the posterior's peak and curvature."""
+    model = compiler.build(program)
+    with _output_folder() as folder:
+        options: dict[str, Any] = {"seed": seed, "jacobian": True}
+        peak = model.optimize(
+            data, inits=start, require_converged=False, output_dir=folder, **options
+        )
+        # Its files could take the same names as the peak's.
+        run = model.laplace_sample(data, peak, draws, output_dir=Path(folder, "draws"), **options)
+        table = run.draws()
+    return {name: x.extract_reshape(table) for name, x in run.metadata.stan_vars.items()}
 
 
 def advi(program: str, data: dict, seed: int) -> dict[str, np.ndarray]:

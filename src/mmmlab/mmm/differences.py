@@ -1,0 +1,239 @@
+"""What regions show beyond the national series: each one's difference from their mean.
+
+Every difference has a level, trend, season and lingering noise of its own, on one pattern.
+Thousands of cells settle that pattern, so it is found here once and then taken as known.
+"""
+
+import copy
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg, optimize, special
+
+from mmmlab.mmm import design
+from mmmlab.mmm.design import Design, Regional
+from mmmlab.mmm.history import Data
+from mmmlab.mmm.linear import Columns, whiten, whiten_transposed
+
+ROUNDS = 3  # of the pattern, then each region's precision
+ALIKE = 10  # periods' worth of belief that a region is as noisy as the typical one
+OWN_RESPONSE_WEEKS = (0.3, 1.5, 5)  # half-lives, from which any carry-over can be roughly mixed
+SHOWN = 25  # regions that are enough to settle the pattern, or to choose a curve
+FREE = 1000  # a prior sd, relative to the noise's, that leaves a weight to the data
+# Regions whose shares of a channel's spend move by less than this sd have bought it as one.
+NATIONAL = 0.01
+MAX_ABSENT = 4000  # cells with no sales, in periods that have some; each is a row of a matrix
+NOISE_LOG_SD = 1.0  # of the prior around the noise that is found here
+
+
+def varied(data: Data) -> tuple[str, ...]:
+    """The channels whose split between the regions changes over time."""
+    spend, is_open = data.past("spend"), data.past("open")[..., None]
+    with np.errstate(all="ignore"):
+        usual = spend.sum(axis=0) * is_open
+        expected = usual * (spend * is_open).sum(1, keepdims=True) / usual.sum(1, keepdims=True)
+        moved = np.nansum(abs(spend * is_open - expected), axis=(0, 1)) / spend.sum(axis=(0, 1))
+    return tuple(data.spend.columns[moved > NATIONAL])
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """One region's series with its own baseline integrated out, for noise with an sd of 1."""
+
+    rho: float
+    held: np.ndarray  # period × column: orthogonal parts of whitened series that the baseline holds
+    factor: np.ndarray  # the Cholesky factor of the baseline weights' posterior precision
+    log_determinant: float
+
+    @property
+    def explained(self) -> np.ndarray:
+        return whiten_transposed(self.held, self.rho)
+
+    def precision_times(self, values: np.ndarray) -> np.ndarray:
+        """The inverse covariance, times series that run along the first axis."""
+        white = whiten(values.reshape(len(values), -1), self.rho)
+        left = white - self.held @ (self.held.T @ white)
+        return whiten_transposed(left, self.rho).reshape(values.shape)
+
+
+class Baseline:
+    """The columns on which a region has weights of its own.
+
+    Its level, trend and season come first. Then come the national channels and controls, to which
+    it may respond more or less than the country does. Those weights say nothing about the mean
+    response, so a national column is no surer for being in every region. Last is a column for each
+    period in which no region has sales.
+    """
+
+    def __init__(self, data: Data, layout: Design, varied: tuple[str, ...]) -> None:
+        self._layout, is_national = layout, ~data.spend.columns.isin(varied)
+        media = [design.rough_responses(data, x)[:, is_national] for x in OWN_RESPONSE_WEEKS]
+        fixed = layout.fixed_columns(data, data.controls)
+        kinds = layout.kinds(data)[: fixed.shape[1]]
+        self._groups = [
+            _standard(np.hstack(media)),
+            _standard(
+                fixed[:, np.isin(kinds, ["level", "control", "weekday", "holiday", "shock"])]
+            ),
+        ]
+        self._gaps = np.eye(len(fixed))[:, ~data.observed]
+        self._values = np.hstack(
+            [layout.regional_waves(data, len(fixed)), *self._groups, self._gaps]
+        )
+
+    def columns(self, regional: Regional) -> Columns:
+        counts = [each.shape[1] for each in [*self._groups, self._gaps]]
+        others = np.repeat([*regional.amplitudes[2:], FREE], counts)
+        return Columns(self._values, np.r_[FREE, self._layout.wave_sds(regional), others])
+
+
+def _standard(columns: np.ndarray) -> np.ndarray:
+    moving = columns[:, np.ptp(columns, axis=0) > design.TINY]
+    return (moving - moving.mean(axis=0)) / moving.std(axis=0)
+
+
+def pattern(data: Data, layout: Design, regional: Regional) -> Pattern:
+    return _pattern(Baseline(data, layout, regional.varied).columns(regional), regional)
+
+
+def _pattern(own: Columns, regional: Regional) -> Pattern:
+    x = whiten(own.values, regional.rho)
+    factor = linalg.cholesky(x.T @ x + np.diag(own.sds**-2), lower=True)
+    volume = 2 * np.log(np.diag(factor) * own.sds).sum() - np.log1p(-(regional.rho**2))
+    return Pattern(regional.rho, linalg.solve_triangular(factor, x.T, lower=True).T, factor, volume)
+
+
+def covariance(data: Data, layout: Design, regional: Regional) -> np.ndarray:
+    """Of one region's series, written out in full."""
+    own = Baseline(data, layout, regional.varied).columns(regional)
+    time = np.arange(len(data.sales))
+    lingering = regional.rho ** abs(time[:, None] - time) / (1 - regional.rho**2)
+    return own.values * own.sds**2 @ own.values.T + lingering
+
+
+def predictor(factor: np.ndarray, precision: np.ndarray, absent: np.ndarray) -> np.ndarray:
+    """The matrix that gives the likeliest values of absent cells from all the others."""
+    between = np.diag(precision) - np.outer(precision, precision) / precision.sum()
+    over_time = linalg.cho_solve((factor, True), np.eye(len(factor)))
+    regions, dates = np.divmod(absent, len(factor))
+    rows = between[regions, :, None] * over_time[dates, None, :]
+    rows = rows.reshape(len(absent), len(factor) * len(precision))
+    found = -np.linalg.solve(rows[:, absent], rows)
+    found[:, absent] = 0
+    return found
+
+
+def own_weights(
+    shared: Pattern, regional: Regional, cross: np.ndarray, log_noise: np.ndarray, seed: int
+) -> np.ndarray:
+    """Draws (…, region, column) of regions' own baselines, from Stan's `regional_cross`."""
+    precision = np.array(regional.precision)
+    noise = np.random.default_rng(seed).normal(size=cross.shape) / np.sqrt(precision)
+    noise -= noise @ precision[:, None] / precision.sum()
+    whitened = cross + np.exp(log_noise)[..., None] * noise
+    return whitened.swapaxes(-1, -2) @ np.linalg.inv(shared.factor)
+
+
+@dataclass(frozen=True)
+class Residual:
+    """As `linear.Residual`, for columns that run through one region after another."""
+
+    pattern: Pattern
+    precision: np.ndarray  # of each region's noise
+    explained: np.ndarray  # cell × column
+    unexplained: np.ndarray
+
+    def score(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        cells = columns.reshape(len(self.precision), -1, columns.shape[1]).swapaxes(0, 1)
+        white = whiten(_centred(cells, self.precision), self.pattern.rho)
+        held = np.tensordot(self.pattern.held, white, (0, 0))
+        size = self.precision @ (np.einsum("trn,trn->rn", white, white) - (held**2).sum(axis=0))
+        return size - ((self.explained.T @ columns) ** 2).sum(axis=0), self.unexplained @ columns
+
+
+def _centred(cells: np.ndarray, precision: np.ndarray) -> np.ndarray:
+    """Period × region × column, less the weighted mean over regions."""
+    return cells - (precision / precision.sum() @ cells)[:, None]
+
+
+def as_columns(cells: np.ndarray) -> np.ndarray:
+    """From period × region × column to cell × column."""
+    return cells.swapaxes(0, 1).reshape(cells.shape[0] * cells.shape[1], cells.shape[2])
+
+
+class Regression:
+    """Differences in Box-Cox sales, on differences in other columns."""
+
+    def __init__(self, data: Data, layout: Design) -> None:
+        self._additive = layout.additive
+        self._sales, self._observed = layout.cell_sales(data)
+        self._power = 1.0 if layout.additive else 0.5
+        self._variance = np.ones(len(data.regions))
+        self.found = Regional(varied=varied(data))
+        self._baseline = Baseline(data, layout, self.found.varied)
+        self.shown = np.argsort(-self._observed.sum(axis=0) * data.population)[:SHOWN]
+
+    def _products(self, shared: Pattern, power: float, x: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The differences, with sales last, and their inverse covariance times them."""
+        both = np.dstack([x, special.boxcox(self._sales, power)])
+        centred = _centred(both, 1 / self._variance)
+        return centred, shared.precision_times(centred)
+
+    def _variances(self, shared: Pattern, power: float, x: np.ndarray) -> np.ndarray:
+        """Of each region's noise, after least squares on the columns `x`."""
+        centred, weighed = self._products(shared, power, x)
+        grams = centred.transpose(1, 2, 0) @ weighed.swapaxes(0, 1)
+        total = np.tensordot(1 / self._variance, grams, 1)
+        weights = np.r_[-np.linalg.lstsq(total[:-1, :-1], total[:-1, -1])[0], 1]
+        squares, counts = grams @ weights @ weights, self._observed.sum(axis=0)
+        typical = np.median(squares / counts.clip(1)) + design.TINY
+        return (squares + ALIKE * typical) / (counts + ALIKE)
+
+    def _chosen(self, settings: np.ndarray) -> tuple[Regional, Pattern]:
+        """`settings` are the power, atanh rho, the smoothness, and the amplitudes' logs."""
+        amplitudes = tuple(np.exp(settings[3:]).tolist())
+        rho, smoothness = float(np.tanh(settings[1])), float(settings[2])
+        found = replace(self.found, rho=rho, smoothness=smoothness, amplitudes=amplitudes)
+        return found, _pattern(self._baseline.columns(found), found)
+
+    def _loss(self, settings: np.ndarray, x: np.ndarray) -> float:
+        shared, counts = self._chosen(settings)[1], self._observed.sum(axis=0)
+        misfit = counts @ np.log(self._variances(shared, settings[0], x))
+        misfit += len(counts) * shared.log_determinant
+        log_sales = (self._observed * np.log(self._sales)).sum()
+        return (misfit / 2 - (settings[0] - 1) * log_sales) / counts.sum()
+
+    def tune(self, x: np.ndarray) -> None:
+        """Set the pattern and the precisions to their best, given period × region × column."""
+        settings = np.array([self._power, 0.2, 1.5, 0, -1, -1.5, -2])
+        bounds = [(1 if self._additive else 0, 1), (-1, 2), (0.5, 4), (-3, 4), *[(-4, 2)] * 3]
+        for _ in range(ROUNDS):
+            loss = self.of_shown()._loss
+            best = optimize.minimize(loss, settings, (x[:, self.shown],), bounds=bounds, tol=1e-5)
+            settings, self._power, (self.found, shared) = best.x, best.x[0], self._chosen(best.x)
+            own = self._variances(shared, self._power, x)
+            # A difference lacks the part of its region's noise that is in the mean.
+            lacking = 1 / (1 / self._variance).sum() * np.median(own / self._variance)
+            self._variance = own + lacking
+        typical = float(np.median(self._variance))
+        precision = tuple((typical / self._variance).tolist())
+        self.found = replace(self.found, precision=precision, noise_sd=typical**0.5)
+
+    def of_shown(self) -> "Regression":
+        """The same regression on the `shown` regions, which are the largest."""
+        part = copy.copy(self)
+        part._sales, part._observed = self._sales[:, self.shown], self._observed[:, self.shown]
+        part._variance = self._variance[self.shown]
+        return part
+
+    def residual(self, columns: Columns) -> Residual:
+        shared = _pattern(self._baseline.columns(self.found), self.found)
+        precision = 1 / self._variance
+        x = columns.values.reshape(len(precision), len(self._sales), len(columns.sds))
+        centred, weighed = self._products(shared, self._power, x.swapaxes(0, 1))
+        centred, weighed = as_columns(centred), as_columns(weighed * precision[:, None])
+        gram = centred[:, :-1].T @ weighed[:, :-1] + np.diag(columns.sds**-2)
+        factor = np.linalg.cholesky(gram)
+        explained = np.linalg.solve(factor, weighed[:, :-1].T).T
+        left = weighed[:, -1] - explained @ (explained.T @ centred[:, -1])
+        return Residual(shared, precision, explained, left)
