@@ -18,7 +18,7 @@
 
 # %% tags=["parameters"]
 seed: int = 1
-model: str = "adstock"  # or "wrong_adstock", "trend_cycle" or "mmm"
+model: str = "adstock"  # or "wrong_adstock", "trend_cycle", "mmm" or "regions"
 out: str | None = None  # folder for tables and figures; None writes nothing
 
 # %%
@@ -78,6 +78,7 @@ run.figure(figure, "shapes", "A right posterior stays in the band; wrong ones ma
 #
 # `wrong_adstock` fits that same model to noise that lingers from week to week. `trend_cycle` is
 # [post 2's model](03_trend_cycle.ipynb), and `mmm` is [the analyst's](07_fit_your_data.ipynb).
+# `regions` is that model with [regions](14_regions.ipynb) and a drifting effect.
 
 # %% tags=["estimates"]
 trials = {
@@ -85,6 +86,7 @@ trials = {
     "wrong_adstock": lambda seed: calibration.adstock(seed, autocorrelation=0.7),
     "trend_cycle": calibration.trend_cycle,
     "mmm": calibration.mmm,
+    "regions": lambda seed: calibration.mmm(seed, weeks=60, regions=4),
 }
 if model not in trials:
     raise errors.unknown("model", model, trials)
@@ -97,7 +99,7 @@ show(estimates[["truth", "mean", "low", "high", "rank"]])
 
 # %% [markdown]
 # One rank proves nothing. This command collects 200, and [Many seeds](06_many_seeds.ipynb) plots
-# the result for all four models:
+# the result for all five models:
 #
 # ```sh
 # mmmlab sweep calibration --seeds 1-200 --out results/ranks -p model adstock

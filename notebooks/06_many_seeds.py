@@ -39,9 +39,8 @@ run = notebook.start(globals(), "many_seeds")
 # the averages, since dropping hard cases would flatter a method.
 
 # %%
-sweeps = {
-    name: measured.runs(name) for name in ["estimators", "trend_cycle", "budget", "calibration"]
-}
+names = ["estimators", "trend_cycle", "budget", "calibration", "regions", "drifting_effects"]
+sweeps = {name: measured.runs(name) for name in names}
 counts = pd.concat({name: measured.tally(x) for name, x in sweeps.items()}, names=["notebook"])
 _, unconverged, failed = counts.sum()
 say(
@@ -385,12 +384,57 @@ say(f"The test on seeds 1 to 200 **{batches[0]}**, and on 201 to 400 it **{batch
 calibrate("trend_cycle")
 
 # %% [markdown]
-# Last is the model of [the next notebook](07_fit_your_data.ipynb). `share` is a channel's share
+# Next is the model of [the next notebook](07_fit_your_data.ipynb). `share` is a channel's share
 # of sales, `rho` is the noise's autocorrelation, and `power` runs from multiplicative sales to
 # additive ones.
 
 # %%
 calibrate("mmm")
+
+# %% [markdown]
+# Last is that model with four regions and a drifting effect. `region_gap` is the difference between
+# two regions' log effects, and `log_regional_sd` says how much regions differ in general.
+
+# %%
+calibrate("regions")
+
+# %% [markdown]
+# ## Are hierarchies and state-space models worth Stan's trouble?
+#
+# Post 1 closes by saying that Stan earns its keep with models that least squares cannot fit:
+# hierarchical ones, and ones whose coefficients move. Two later lessons build them,
+# [Regions](14_regions.ipynb) and [Drifting effects](15_drifting_effects.ipynb). Each row below is
+# the error of an estimated return, in the business of one of those lessons. Both businesses were
+# made to need the richer model, so this shows what it can gain, and not how often it is needed.
+
+# %%
+pooling = pick(sweeps["regions"], "lesson", "score").rename(
+    columns=lambda x: x[len("error with ") :]
+)
+richer = {
+    "each region's return": mean(pooling),
+    "the national return, with a confounder": rmse(pick(sweeps["regions"], "lesson", "error")),
+    "today's return, after wear-out": rmse(pick(sweeps["drifting_effects"], "lesson", "error")),
+}
+richer = {question: text(rows) for question, rows in richer.items()}
+show(pd.concat(richer, names=["question", "model"]).to_frame("RMSE"))
+
+
+def squared(name):
+    return pick(sweeps[name], "lesson", "error") ** 2
+
+
+savings = {
+    "partial pooling over none": pooling["no pooling"] - pooling["partial pooling"],
+    "partial pooling over full": pooling["full pooling"] - pooling["partial pooling"],
+    "regions over their sum": squared("regions").eval("`added up` - `by region`"),
+    "drift over a constant": squared("drifting_effects").eval("constant - drifting"),
+}
+worth = {name: measured.direction(row) for name, row in mean(pd.DataFrame(savings)).iterrows()}
+say(
+    f"Seed by seed, we find: {'; '.join(f'for {name}, {x}' for name, x in worth.items())}. Regions "
+    f"had {seeds('regions', 'lesson')}, and drift had {seeds('drifting_effects', 'lesson')}."
+)
 
 # %% [markdown]
 # ## The verdicts
@@ -436,6 +480,10 @@ verdicts = {
     "Larger decays are easier": (
         "When large",
         f"RMSE {by_decay[0.2]} at a decay of 0.2, {by_decay[0.5]} at 0.5, {by_decay[0.8]} at 0.8",
+    ),
+    "Stan pays for hierarchical and state-space models": (
+        "Yes" if set(worth.values()) == {"a clear gain"} else "In part",
+        "; ".join(f"{name}: {x}" for name, x in worth.items()),
     ),
     "Post 2's model recovers the elasticities": (
         "Yes",

@@ -139,7 +139,7 @@ def changed(row, text):
         (changed(5, "2023-01-16,1,1,1"), "Rows 4 and 5, column 'date': 2023-01-16 appears 2 times"),
         (changed(5, "2023-01-23,1,-1,1"), "Row 5, column 'tv': -1 is negative"),
         (changed(5, "2023-01-23,1,,1"), "Row 5, column 'tv' is blank"),
-        (changed(5, "2023-01-23,,1,1"), "Row 5, column 'sales' is blank"),
+        (changed(5, "2023-01-23,1,1,"), "Row 5, column 'price' is blank"),
         (changed(5, "2023-01-23,1,1,#REF!"), "Row 5, column 'price': '#REF!' is not a number"),
         (changed(5, "2023-01-23,1,12k,1"), "Row 5, column 'tv': '12k' is not a number"),
         (changed(5, "2023-01-23,1,19€50,1"), "Row 5, column 'tv': '19€50' is not a number"),
@@ -155,7 +155,7 @@ def changed(row, text):
         ([*lines(), "2023-07-31,-,1,1", "2023-08-07,0,1,1"], "Row 32, column 'sales'.*blank"),
         (lines()[:9], "8 weeks of sales"),
         (lines()[:1], "no rows"),
-        (["a,b"] * 10_001, "limit of 10,000 rows"),
+        (["a"] * 1_100_001, "limit of 1,100,000 rows"),
     ],
 )
 def test_refusals_name_the_cause(tmp_path, rows, message):
@@ -300,6 +300,16 @@ def test_value_and_prices_put_both_sides_in_money():
 def test_a_formatted_number_reads_back(cents):
     assert numbers.readings(f"{cents / 100:,.2f}") == {".": cents / 100}
     assert numbers.readings(german(cents / 100) + " €") == {",": cents / 100}
+
+
+@given(
+    st.lists(st.integers(-(10**9), 10**9), min_size=1),
+    st.sampled_from(["{}", "$ {}", "{}%", "Rs. {}"]),
+)
+def test_a_column_reads_as_its_cells_do(cents, form):
+    column = pd.Series([form.format(f"{x / 100:,.2f}") for x in cents] + ["-", "1e3"], dtype=object)
+    expected = [numbers.readings(cell)["."] for cell in column]
+    np.testing.assert_allclose(numbers.parse(column, ".", None), expected, rtol=1e-14)
 
 
 def test_a_dash_for_no_cents_is_not_a_minus():

@@ -160,7 +160,7 @@ def test_a_pause_is_a_lift_test_with_negative_spend(example):
         "lift": -5,
         "sd": 1,
     }
-    added = lift.resolve(example, [test])[0].without - example.spend["tv"]
+    added = lift.resolve(example, [test])[0].without[:, 0] - example.spend["tv"]
     assert added[added > 0].to_dict() == {
         pd.Timestamp("2023-01-02"): 100,
         pd.Timestamp("2023-01-09"): 100,

@@ -21,7 +21,7 @@ FREE = {"*": {"extrapolate": True}}
 def simple_market(example, effect, saturation, baseline, power):
     """One draw, no carry-over and no noise, over four weeks."""
     data = replace(example, spend=example.spend.iloc[:, : len(effect)])
-    span = horizon.Horizon(replace(data, future_spend=data.spend[:0]), 0, 4)
+    span = horizon.horizon(replace(data, future_spend=data.spend[:0]), weeks=4)
     parameters = one_draw(effect, saturation, np.eye(span.lags)[0], power=power)
     level = response.national(np.r_[baseline, np.zeros(span.lags - 1)][None], "draw", "date")
     return Market(span, parameters, level, np.ones((4, len(effect))))
@@ -78,7 +78,9 @@ def test_sales_match_the_fitted_function_over_the_whole_series(fitted, usual):
     future.iloc[:13] = usual.spend
     later = forecast.baseline(fitted, draws, len(future))
     baseline = xr.concat([fitted.baseline(draws), later], "date")
-    whole = response.sales(fitted.parameters.isel(draw=draws), baseline, fitted.spend(future))
+    whole = response.sales(
+        fitted.parameters.isel(draw=draws), baseline, fitted.spend(future.to_numpy()[:, None])
+    )
     expected = whole.expected.sum("region").isel(date=slice(156, None))
     np.testing.assert_allclose(usual.problem.seen.sales(usual.spend), expected)
 

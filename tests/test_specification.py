@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cmdstanpy
@@ -15,7 +15,7 @@ from scipy import special, stats
 from mmmlab import business, gp, periods, stan
 from mmmlab.business import Channel
 from mmmlab.errors import InputError
-from mmmlab.mmm import attribution, design, inputs, lift, model, plain, prior_draws, priors
+from mmmlab.mmm import attribution, design, inputs, lift, model, plain, prior_draws, priors, sampler
 from mmmlab.mmm.data import load
 from mmmlab.mmm.history import Data
 from mmmlab.stan import compiler
@@ -48,6 +48,9 @@ CASES = {
     "no season": {"count": 40},
     "daily": {"step": "D", "count": 120, "beliefs": {"tv": {"peak": [0.2, 1]}}},
     "monthly": {"step": "MS", "count": 48},
+    "gaps in sales": {"gaps": [0, 1, 30, 50, 51, 60, 61, 62], "tests": LIFTS},
+    "signs": {"beliefs": {"price": {"sign": "negative"}, "promotion": {"sign": "+"}}},
+    "drift": {"drifting": ("search", "radio"), "tests": LIFTS},
     "sales in units": {"value": None},
 }
 # The fast program mixes its lag weights from patterns, which are right to about 1e-5. The
@@ -55,7 +58,7 @@ CASES = {
 LOG_DENSITY_ERROR = 0.002
 SIGMAS = 5  # Monte Carlo standard errors: chance passes it once in a million comparisons
 STEP = 1e-4  # for central differences
-ON_LOG_SCALE = ["half_life", "saturation", "peak", "shape", "noise_sd", "amplitude"]
+ON_LOG_SCALE = ["half_life", "saturation", "peak", "shape", "noise_sd", "amplitude", "drift_sd"]
 
 
 @dataclass
@@ -65,10 +68,27 @@ class Problem:
     beliefs: pd.DataFrame
     plain: dict
     fast: dict
+    program = "mmm"
+
+    def curves(self, x):
+        return curves(self, x)
+
+    def own_terms(self, x):
+        """The plain program's unbounded values between the curves' and the power's."""
+        standard = x["drift"] / np.exp(x["log_drift_sd"])
+        return [np.log(abs(x["control_weight"])), x["log_drift_sd"], standard.T.ravel()]
 
 
 def problem(
-    beliefs=None, tests=None, step="7D", count=104, twin=False, zeros=False, value=1
+    beliefs=None,
+    tests=None,
+    step="7D",
+    count=104,
+    twin=False,
+    zeros=False,
+    value=1,
+    gaps=(),
+    drifting=(),
 ) -> Problem:
     """A simulated business, whose first channel never spends."""
     channels = [*CHANNELS, Channel("twin", 1, 0.02, "tv", 0.01)] if twin else CHANNELS
@@ -76,9 +96,15 @@ def problem(
     table = table.assign(never=0, date=pd.date_range("2022-01-03", periods=count, freq=step))
     if zeros:
         table.loc[3::9, "sales"] = 0
+    table.loc[list(gaps), "sales"] = np.nan
     names = ["never", *(channel.name for channel in channels)]
     data = load(table, "date", "sales", names, ["price", "promotion"], value=value)
-    layout, chosen = design.build(data), priors.resolve(data, beliefs)
+    layout = replace(design.build(data), signs=priors.signs(data, beliefs), drifting=drifting)
+    return problem_of(data, layout, beliefs, tests)
+
+
+def problem_of(data, layout, beliefs, tests):
+    chosen = priors.resolve(data, beliefs)
     given = data, layout, chosen[data.spend.any()], lift.resolve(data, tests)
     return Problem(data, layout, chosen, inputs.plain_data(*given), inputs.stan_data(*given))
 
@@ -120,6 +146,10 @@ def sizes(case):
         **{"log_peak": case.fast["D"], "log_shape": case.fast["S"]},
         **dict.fromkeys(["probit_power", "atanh_rho", "log_noise_sd"], 1),
         **dict.fromkeys(["log_amplitude", "log_length"], 2),
+        **{"raw_control": case.fast["V"], "log_drift_sd": case.fast["W"]},
+        "raw_drift": case.fast["W"] * case.fast["J"],
+        **{"log_regional_noise": int(case.fast["R"] > 1), "log_regional_sd": case.fast["U"]},
+        "raw_multiplier": case.fast["U"] * case.fast["R"],
     }
 
 
@@ -134,6 +164,7 @@ def named(case, point):
 def points(case, count, log_noise_sd=-2.5):
     """Scattered values of the fast program's parameters."""
     centres = {"log_shape": 0.5, "log_noise_sd": log_noise_sd, "log_amplitude": -2.5}
+    centres |= {"log_drift_sd": -1, "log_regional_noise": -2, "log_regional_sd": -1}
     spreads = {"probit_power": 1, "log_shape": 0.2, "log_noise_sd": 0.2, "log_length": 0.1}
     rng = np.random.default_rng(0)
     return np.hstack(
@@ -156,12 +187,25 @@ def curves(case, x):
     pairs = zip(spend.T[1:], weights, strict=True)
     stock = np.array([np.convolve(each, w / w.sum(), "valid") for each, w in pairs])
     ratio = (stock / np.exp(x["log_saturation"])[:, None]) ** shape[:, None]
-    return ratio / (1 + ratio)
+    path = np.ones_like(ratio)
+    if given["W"]:
+        path[given["drifting"] - 1] = np.exp(given["drift_basis"] @ x["drift"]).T
+    return path * ratio / (1 + ratio)
+
+
+def strides(log_sd, information):
+    return (np.exp(-2 * log_sd) + information) ** -0.5
 
 
 def meaning(case, point):
     """What a point in the fast program's coordinates stands for."""
     x, given = named(case, point), case.fast
+    raw, unit = x["raw_control"], np.exp(given["noise_prior"][0]) / np.sqrt(given["T"] * given["R"])
+    x["control_weight"] = unit * np.where(
+        given["signs"], given["signs"] * np.logaddexp(0, raw), raw
+    )
+    step = strides(x["log_drift_sd"], given["drift_information"])
+    x["drift"] = step * x["raw_drift"].reshape(given["W"], given["J"]).T
     together, first = given["together"], given["first"] == 1
     leader = together.argmax(axis=1)
     odds = np.exp(np.where(first, 0, x["raw_effect"]))
@@ -170,9 +214,11 @@ def meaning(case, point):
         offset = np.where(first, 0, x[f"raw_{kind}"])
         x[f"log_{kind}"] = x[f"raw_{kind}"][leader] + offset - together @ (split * offset)
     power = given["min_power"] + (0.999 - given["min_power"]) * special.ndtr(x["probit_power"])
-    bend, each = (1 - power) / given["lowest"] ** power, curves(case, x)
-    level = each.mean(axis=1)
-    scale = np.where(given["pinned"], level, np.sqrt(each.var(axis=1) + 0.01 * level**2))
+    bend, each = (1 - power) / given["lowest"] ** power, case.curves(x)
+    cells = each.reshape(given["C"], given["R"], -1)
+    level = cells.mean(axis=2) @ given["population"]
+    spread = (cells.var(axis=2) + 0.01 * cells.mean(axis=2) ** 2) @ given["population"]
+    scale = np.where(given["pinned"], level, np.sqrt(spread))
     effect = given["unit"] * np.logaddexp(0, x["raw_effect"][leader]) * split / scale
     effect *= np.exp(bend * effect @ level)
     share = effect * level / (1 + bend * effect @ level)
@@ -187,7 +233,9 @@ def in_plain_terms(case, point):
         [
             np.log(x["share"] / case.plain["cost"]),
             *[x[f"log_{kind}"] for kind in ["half_life", "saturation", "peak", "shape"]],
-            *[logit_power, x["atanh_rho"], x["log_noise_sd"], x["log_amplitude"], x["log_length"]],
+            *case.own_terms(x),
+            *[logit_power, x["atanh_rho"], x["log_noise_sd"], x["log_regional_noise"]],
+            *[x["log_amplitude"], x["log_length"]],
         ]
     )
 
@@ -220,7 +268,7 @@ def specified(case, rows, **changes):
     for point in rows:
         others = np.tile(in_plain_terms(case, point), (len(typical), 1))
         blocks.append(np.hstack([np.insert(others, given["C"], typical, axis=1), weights]))
-    densities, gradients = evaluate("mmm", given, np.vstack(blocks))
+    densities, gradients = evaluate(case.program, given, np.vstack(blocks))
 
     totals = []
     for point, density, gradient in zip(
@@ -312,11 +360,21 @@ def test_log_density_and_gradient_match_a_dense_model(name):
     np.testing.assert_allclose(gradients[0], expected, atol=basis_error)
 
 
+def as_start(case, point):
+    count, x = case.fast["N"], named(case, point)
+    multipliers = x["raw_multiplier"].reshape(case.fast["U"], case.fast["R"]).T
+    return {
+        "core": point[:count],
+        "log_regional_sd": x["log_regional_sd"],
+        "raw_multiplier": multipliers,
+    }
+
+
 def held_at(case, rows):
     """A fitted model whose draws are the fast program's outputs at these points."""
     run = program("mmm_fast").sample(
         case.fast | {"keep_fitted": 1},
-        inits=[named(case, point) for point in rows],
+        inits=[as_start(case, point) for point in rows],
         chains=len(rows),
         iter_sampling=1,
         fixed_param=True,
@@ -347,6 +405,8 @@ def plain_values(case, draws, i):
         "power": draws["power"][i],
         "atanh_rho": np.arctanh(draws["rho"][i]),
         "weights": draws["weights"][i],
+        "signed_weight": abs(draws["weights"][i][case.plain["apart"] - 1]),
+        "drift": draws["drift"][i] / np.exp(draws["log_drift_sd"][i]) if case.plain["W"] else [],
     }
 
 
@@ -374,10 +434,10 @@ def test_python_sales_match_stan_on_the_same_draws(case):
         theirs = log_density("mmm", given, values)
         theirs -= log_density("mmm", given | {"prior_only": 1}, values)
         noise = lingering_covariance(count, fit["rho"][i], values["noise_sd"])
-        expected = stats.multivariate_normal(ours[i], noise).logpdf(
-            special.boxcox(given["sales"], power)
-        )
-        expected += (power - 1) * np.log(given["sales"]).sum() + count / 2 * np.log(2 * np.pi)
+        seen = case.data.observed
+        law = stats.multivariate_normal(ours[i][seen], noise[seen][:, seen])
+        expected = law.logpdf(special.boxcox(given["sales"][seen], power))
+        expected += (power - 1) * np.log(given["sales"][seen]).sum()
         assert theirs == pytest.approx(expected, abs=1e-6)
 
 
@@ -447,7 +507,7 @@ def test_both_programs_sample_the_same_posterior(monkeypatch):
     monkeypatch.setattr(plain, "ATTEMPTS", [(0.9, 1)])  # a stray divergence is not worth a retry
     case = problem({"tv": OWN["tv"] | CURVES["tv"]}, LIFTS[:1])
     ours = plain.sample("mmm", case.plain, seed=1, draws=400)
-    assert_same_law(in_fast_terms(case, ours), model.sample(case.fast, 1, 750).draws)
+    assert_same_law(in_fast_terms(case, ours), sampler.sample(case.fast, 1, 750).draws)
 
 
 def prior_of(given):

@@ -120,8 +120,20 @@ def test_format_1_gives_the_plan_that_its_release_gave(tmp_path, monkeypatch, re
     fitted, found = store.load(FORMAT_1)
     roi = attribution.returns(fitted)[0]
     np.testing.assert_allclose(roi.ravel(), az.from_netcdf(FORMAT_1)["posterior/roi"].data.ravel())
-    store.save(tmp_path / "fit.nc", fitted, found, roi)  # and it survives as format 2
+    store.save(tmp_path / "fit.nc", fitted, found, roi)  # and it survives in today's format
     released = pd.read_csv(FORMAT_1.with_name("format_1_plan.csv"), index_col="date")
     for opened in (fitted, found), store.load(tmp_path / "fit.nc"):
         spend = planner.plan(*opened).spend
         np.testing.assert_allclose(spend, released, atol=1e-5 * released.sum(axis=None))
+
+
+def test_format_2_gives_the_plan_that_it_gave(tmp_path):
+    old = FORMAT_1.with_name("format_2.nc")
+    fitted, found = store.load(old)
+    roi = attribution.returns(fitted)[0]
+    np.testing.assert_allclose(roi.ravel(), az.from_netcdf(old)["posterior/roi"].data.ravel())
+    store.save(tmp_path / "fit.nc", fitted, found, roi)
+    before = pd.read_csv(old.with_name("format_2_plan.csv"), index_col="date")
+    for opened in (fitted, found), store.load(tmp_path / "fit.nc"):
+        spend = planner.plan(*opened).spend
+        np.testing.assert_allclose(spend, before, atol=1e-5 * before.sum(axis=None))

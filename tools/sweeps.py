@@ -17,7 +17,10 @@ OTHER_SEEDS = {
     ("calibration", "trend_cycle"): 400,
     ("curves", "2 years"): 40,
     ("curves", "60 years"): 6,
+    ("regions", "lesson"): 30,
+    ("drifting_effects", "lesson"): 30,
 }
+MODELS = ["adstock", "wrong_adstock", "trend_cycle", "mmm", "regions"]
 PREDECESSOR = {"effect": [0.5, 0.3], "decay": [0.9, 0.2], "noise_variance": 5}
 # For each table, named after its notebook: the settings, and their parameters.
 STUDIES: dict[str, dict[str, dict]] = {
@@ -32,7 +35,9 @@ STUDIES: dict[str, dict[str, dict]] = {
         **{f"effect {x}": {"effect": [0.5, x]} for x in [0.3, 1.6]},
         **{f"decay {x}": {"decay": [0.6, x]} for x in [0.2, 0.8]},
     },
-    "calibration": {x: {"model": x} for x in ["adstock", "wrong_adstock", "trend_cycle", "mmm"]},
+    "calibration": {x: {"model": x} for x in MODELS},
+    "regions": {"lesson": {}},
+    "drifting_effects": {"lesson": {}},
     "budget": {"post": {}},
     "curves": {"2 years": {}, "60 years": {"years": 60}},
     "trend_cycle": {"post": {}, "published": {"published": True}},

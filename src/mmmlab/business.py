@@ -15,9 +15,10 @@ from mmmlab.errors import InputError, unknown
 RUN_IN = 26  # weeks of advertising before the first row, and the length of carry-over
 FUTURE = 104  # weeks simulated beyond the last row, for scoring plans
 WAVE = 37  # weeks from one campaign's height to the next, out of step with the seasons
+GROWTH = 6  # of a growing channel's spend, from the first observed week to the last
 LOCKDOWN_CUT = 0.7  # of every budget
 COLUMNS = ["date", "sales", "price", "promotion", "search_interest"]  # beside the channels
-PATTERNS = ["steady", "flighted", "yearly", "waves", "seasonal", "demand"]
+PATTERNS = ["steady", "flighted", "yearly", "waves", "seasonal", "demand", "growing"]
 SCALING_ROUNDS = 30  # far more than the returns need to settle
 
 CURVES = {
@@ -57,6 +58,7 @@ class Business:
     units: np.ndarray  # carried-over spend at which each curve's argument is 1
     effects: np.ndarray
     multiplicative: bool
+    later: pd.DataFrame  # the dates and controls of the weeks after the table
 
     @property
     def observed(self) -> slice:
@@ -183,6 +185,7 @@ def simulate(
         "waves": 1 + np.sin(2 * np.pi * np.arange(n) / WAVE),
         "seasonal": np.exp(0.45 * cycle + 0.7 * christmas),
         "demand": np.exp(0.4 * demand),
+        "growing": GROWTH ** (np.arange(n) / weeks),
     }
     for channel in channels:
         level = _flights(rng, n) if channel.pattern == "flighted" else patterns[channel.pattern]
@@ -197,7 +200,9 @@ def simulate(
     units = typical * [channel.saturation for channel in channels]
     table = pd.DataFrame({"date": dates[observed]})
     effects = np.full(len(channels), 0.01)
-    business = Business(table, tuple(channels), spend, baseline, units, effects, multiplicative)
+    controls = pd.DataFrame({"date": dates, "price": price, "promotion": promotion.astype(int)})
+    truth = tuple(channels), spend, baseline, units, effects, multiplicative
+    business = Business(table, *truth, later=controls[observed.stop :])
     for _ in range(SCALING_ROUNDS):  # scale the effects until each channel has its stated return
         effects *= [each.roi for each in channels] / np.maximum(business.roi().to_numpy(), 1e-12)
 

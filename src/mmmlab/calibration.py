@@ -11,11 +11,15 @@ import pandas as pd
 from scipy import stats
 from scipy.signal import lfilter
 
-from mmmlab import carryover, cobb_douglas, demands, gp, paths, periods, stan
+from mmmlab import carryover, cobb_douglas, country, demands, gp, paths, periods, stan
+from mmmlab.business import Channel
 from mmmlab.mmm import data as tables
-from mmmlab.mmm import design, inputs, model, prior_draws, priors, response, sampler
+from mmmlab.mmm import design, differences, inputs, model, prior_draws, priors, response, sampler
 from mmmlab.mmm.calendar import Calendar
+from mmmlab.mmm.history import Data
 from mmmlab.ranks import RANKS
+
+CHANNELS = ["tv", "search"]  # of the analyst's model
 
 type Trial = tuple[stan.Fit, dict[str, np.ndarray]]
 
@@ -90,27 +94,43 @@ def trend_cycle(seed: int, weeks: int = 156) -> Trial:
     }
 
 
-def mmm(seed: int, weeks: int = 104) -> Trial:
-    """The model of `fit_your_data`, with every scale and the calendar fixed in advance."""
-    rng, channels = np.random.default_rng([seed, 3]), ["tv", "search"]
-    data = tables.load(paths.DATA / "example.csv", "date", "sales", channels, ["price"]).first(
-        weeks
-    )
-    layout = replace(design.build(data), calendar=Calendar())
+def _design(weeks: int, regions: int) -> tuple[Data, design.Design]:
+    """Spend to simulate from, with every scale and the calendar fixed in advance."""
+    roles = "date", "sales", CHANNELS, ["price"]
+    if regions == 1:
+        data = tables.load(paths.DATA / "example.csv", *roles).first(weeks)
+        return data, replace(design.build(data), calendar=Calendar())
+    bought = [Channel("tv", 2, 0.05, "flighted"), Channel("search", 3, 0.03)]
+    table = country.simulate(bought, 0, regions, weeks).table
+    data = tables.load(table, *roles, region="region", population="population")
+    precision = tuple(np.geomspace(0.5, 2, regions))
+    own = design.Regional(tuple(CHANNELS), (), 0.3, 0.02, precision, (1, 0.3, 0.3, 0.3))
+    return data, replace(design.build(data), calendar=Calendar(), regional=own, drifting=("tv",))
+
+
+def _differences(rng: np.random.Generator, data: Data, layout: design.Design) -> np.ndarray:
+    """Region × period of the regions' own baselines and noise, less their weighted mean."""
+    assert layout.regional
+    precision = np.array(layout.regional.precision)
+    own = gp.draw(rng, differences.covariance(data, layout, layout.regional), len(precision))
+    own = (own - own.mean(axis=0)) / np.sqrt(precision)  # the model leaves their levels free
+    return (own - own @ precision[:, None] / precision.sum()).T
+
+
+def mmm(seed: int, weeks: int = 104, regions: int = 1) -> Trial:
+    """The model of `fit_your_data`. With several regions, TV's effect drifts too."""
+    rng, (data, layout) = np.random.default_rng([seed, 3]), _design(weeks, regions)
     beliefs = priors.resolve(data)
     fixed = inputs.stan_data(data, layout, beliefs, [])
     fixed["fixed"] = np.full(fixed["X"], 0.05**2)
 
     def transformed(draws: dict, baselines: np.ndarray) -> np.ndarray:
-        """Box-Cox sales without noise, for each of some draws."""
-        chain = {name: x[None] for name, x in draws.items()}
-        held = model.Model(
-            data, layout, beliefs, stan.Fit(chain, np.zeros((1, len(baselines))), (), ())
-        )
-        sales = response.sales(
-            held.parameters, response.national(baselines, "draw", "date"), held.spend()
-        )
-        return sales.transformed.isel(region=0).to_numpy()
+        """Region × draw × period of Box-Cox sales without noise, given national baselines."""
+        chain = stan.Fit({x: y[None] for x, y in draws.items()}, baselines[None, :, 0], (), ())
+        held = model.Model(data, layout, beliefs, chain)
+        acting = held.acting(np.arange(len(baselines)), slice(0, weeks))
+        level = response.national(baselines, "draw", "date")
+        return response.sales(acting, level, held.spend()).transformed.to_numpy()
 
     powered = np.zeros(1)
     while powered.min() <= 0:  # refusing impossible data leaves every posterior as it was
@@ -122,20 +142,28 @@ def mmm(seed: int, weeks: int = 104) -> Trial:
         )
         baseline = fixed["basis"][:, : fixed["X"]] @ truth["weights"][: fixed["X"]]
         baseline += gp.draw(rng, np.add(*kernels))
-        centre = transformed(drawn, baseline[None])[0]
         noise = np.exp(truth["log_noise_sd"]) * _lingering(rng, weeks, truth["rho"])
-        powered = 1 + truth["power"] * (centre + noise)
+        if regions > 1:
+            noise = noise + np.exp(truth["log_regional_noise"]) * _differences(rng, data, layout)
+        powered = 1 + truth["power"] * (transformed(drawn, baseline[None])[:, 0] + noise)
     log_sales = np.log(powered) / truth["power"]
-    fit = sampler.sample(fixed | {"log_sales": log_sales[:, None]}, seed, draws=500)
+    fit = sampler.sample(fixed | {"log_sales": log_sales.T}, seed, draws=500)
 
     x = _with_truth(fit, truth)
     power, rho, sd = x["power"][:, None], x["rho"][:, None], np.exp(x["log_noise_sd"])[:, None]
     baselines = np.vstack([x["weights"][:-1] @ fixed["basis"].T, baseline])
-    residual = np.expm1(power * log_sales) / power - transformed(x, baselines)
+    left = np.expm1(power * log_sales[:, None]) / power - transformed(x, baselines)
+    residual = np.average(left, axis=0, weights=fixed["precision"])
     shocks = np.hstack(
         [residual[:, :1] * np.sqrt(1 - rho**2), residual[:, 1:] - rho * residual[:, :-1]]
     )
-    x["log_lik"] = (stats.norm.logpdf(shocks, 0, sd) + (power - 1) * log_sales).sum(axis=1)
+    x["log_lik"] = (stats.norm.logpdf(shocks, 0, sd) + (power - 1) * log_sales.mean(0)).sum(axis=1)
     x["log_lik"] += 0.5 * np.log1p(-(x["rho"] ** 2))
     shown = ["share", "log_half_life", "log_saturation", "power", "rho", "log_noise_sd", "log_lik"]
-    return fit, stan.by_channel({name: x[name] for name in shown}, channels, ndim=2)
+    if regions > 1:
+        x["region_gap"] = x["log_multiplier"][:, 0] - x["log_multiplier"][:, 1]
+        x["drift_slope"] = x["drift"][:, 0, 0]
+        x |= {name: x[name][:, 0] for name in ["log_drift_sd", "log_regional_noise"]}
+        shown = ["share", "log_saturation", "log_regional_sd", "region_gap", "log_regional_noise"]
+        shown += ["log_drift_sd", "drift_slope", "log_lik"]
+    return fit, stan.by_channel({name: x[name] for name in shown}, CHANNELS, ndim=2)

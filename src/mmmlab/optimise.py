@@ -45,10 +45,11 @@ class Region:
     def best_corner(self, gain: np.ndarray) -> tuple[float, np.ndarray]:
         """The largest gain · shares, and what loosening each limit would add to it."""
         sizes, rows, bounds, divisors = self._scaled
-        found = optimize.linprog(-gain * sizes, rows, bounds, sizes[None], [1.0])
+        unit = np.abs(gain * sizes).max() or 1
+        found = optimize.linprog(-gain * sizes / unit, rows, bounds, sizes[None], [1.0])
         if not found.success:
             return np.inf, np.zeros(len(bounds))
-        return -found.fun, -found.ineqlin.marginals / divisors
+        return -unit * found.fun, -unit * found.ineqlin.marginals / divisors
 
     def best_quadratic(self, gain: np.ndarray, curvature: sparse.sparray) -> np.ndarray:
         """The shares that maximise gain · x - x' curvature x / 2."""

@@ -182,7 +182,8 @@ class Export:
             keys = [self.labels(self.pivot.names), *self.keys]
             sums = self.rows.numbers(column).groupby(keys).sum(skipna=blank_is_zero)
             wide = sums.unstack([0, 2], fill_value=0.0)
-            found |= {x: wide[self.pivoted[x][0]] for x in wanted if self.pivoted[x][1] == column}
+            for name in [x for x in wanted if self.pivoted[x][1] == column]:
+                found[name] = pd.DataFrame(wide.xs(self.pivoted[name][0], axis=1, level=0))
         return found
 
     def sums(

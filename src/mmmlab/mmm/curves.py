@@ -33,7 +33,7 @@ SHAPE_MIXES = [(0.6, [0.95, 0.05]), (0.25, [0.6, 0.4]), (0.15, [0.1, 0.9])]
 FIRST = {"peak": 0.95, "shape": 0.5, "drift": 0.3}
 FURTHER = {"peak": 0.5, "shape": 0.15, "drift": 0.05}
 DRIFT_CHANCE = 0.1  # that a channel's effect changes over time, before the data
-# Past this many periods × channels a wider curve costs minutes, so each has to be this clear.
+# Past this many regions × periods × channels a wider curve costs minutes, so each has to be this clear.
 LARGE, CLEAR = 10_000, 0.95
 # A weak channel's delay has several modes, between which NUTS cannot move. So a fit refines the
 # delay that is found here, under a prior with this sd of its log.
@@ -212,7 +212,7 @@ def share_evidence(channels: list[Channel]) -> None:
 
 
 def settle(channels: list[Channel], count: int) -> dict[str, Settled]:
-    """The curves to fit, by channel, for data of `count` periods."""
+    """The curves to fit, by channel, for data of `count` regions × periods."""
     needed = {
         kind: FURTHER[kind] if any(x.chance_of(kind) > first for x in channels) else first
         for kind, first in FIRST.items()

@@ -147,15 +147,20 @@ def replicate(model: Model, draws: np.ndarray, seed: int = 1) -> xr.DataArray:
     return xr.concat(replicated, "draw")
 
 
-def predict(model: Model, count: int, seed: int = 1) -> pd.DataFrame:
-    """The mean and the 90% interval of sales in the next `count` periods."""
+def simulate(model: Model, count: int, seed: int = 1) -> xr.DataArray:
+    """National sales in the next `count` periods, noise included: (draw, date)."""
     data, past = model.data, len(model.data.sales)
     draws = model.spaced(FORECAST_DRAWS // min(len(data.population), 2))
     spend = model.spend(later_spend(data, count)).isel(date=slice(past, None))
     acting = model.acting(draws, slice(past, past + count))
     sales = response.sales(acting, baseline(model, draws, count), spend)
     rng = np.random.default_rng(seed)
-    total = sales.with_noise(noise(model, draws, count, rng, from_zero=True)).sum("region")
+    return sales.with_noise(noise(model, draws, count, rng, from_zero=True)).sum("region")
+
+
+def predict(model: Model, count: int, seed: int = 1) -> pd.DataFrame:
+    """The mean and the 90% interval of sales in the next `count` periods."""
+    data, total = model.data, simulate(model, count, seed)
     low, high = total.quantile([0.05, 0.95], "draw")
     dates = periods.following(data.dates[-1], count, data.frequency).rename("date")
     return pd.DataFrame({"mean": total.mean("draw"), "low": low, "high": high}, dates)

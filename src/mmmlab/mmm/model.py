@@ -107,7 +107,10 @@ class Model:
 
     @functools.cached_property
     def _onward(self) -> np.ndarray:
-        sd, waves = np.exp(self.fit["log_drift_sd"]), paths.basis(len(self.data.sales), self.data.frequency)
+        sd, waves = (
+            np.exp(self.fit["log_drift_sd"]),
+            paths.basis(len(self.data.sales), self.data.frequency),
+        )
         slope = np.polyfit(waves[:, 0], waves, 1)[0] @ self.fit["drift"]
         return paths.onward(sd, slope, self.design.horizon, self.data.frequency)
 

@@ -195,7 +195,7 @@ def choose(
     pooled = [channel for channel in channels if beliefs.loc[channel.name, "pooled"]]
     same_unit = not _units_differ(data, pooled)
     beliefs = priors.resolve(data, overrides, same_unit)
-    settled = curves.settle(channels, len(data.sales))
+    settled = curves.settle(channels, data.past("sales").size)
     for name, each in settled.items():
         for kind, ends in each.ranges.items():
             beliefs.loc[name, [f"{kind}_low", f"{kind}_high"]] = ends

@@ -14,6 +14,7 @@ from mmmlab.planning.support import Support
 # makes that much less than a cent.
 UNIT = 1e-4
 TOLERANCE = 1e-6  # in those units
+SPARE = 0.01  # a limit that gives way only just enough can leave the solvers no room to move
 RELUCTANCE = 1000  # a cap of zero, such as a stopped channel's, is the last to give way
 
 
@@ -41,9 +42,9 @@ def _culprits(limits: list[Limit], solution: optimize.OptimizeResult) -> str:
 
 
 def _stretch(
-    firm: list[Limit], soft: list[Limit], size: int, typical: float
+    firm: list[Limit], soft: list[Limit], size: int, typical: float, spare: float = 0
 ) -> tuple[list[Limit], optimize.OptimizeResult]:
-    """The soft limits, loosened no more than the firm ones force."""
+    """The soft limits, loosened as far as the firm ones force, and by a share `spare` more."""
     unit, count = _unit(soft + firm, typical), sum(len(limit.bounds) for limit in soft)
     both = region(soft + firm, size, unit)
     rows = sparse.hstack([both.rows, -sparse.eye_array(len(both.bounds), count)])
@@ -53,7 +54,7 @@ def _stretch(
     if not solution.success:
         raise RuntimeError(f"The limits could not be reconciled: {solution.message}")
     loosened = [
-        replace(limit, bounds=limit.bounds + unit * extra) if extra.max() > TOLERANCE else limit
+        replace(limit, bounds=limit.bounds + unit * extra * (1 + spare)) if extra.max() > TOLERANCE else limit
         for limit, extra in per_limit(soft, solution.x[size:])
     ]
     return loosened, solution
@@ -113,7 +114,7 @@ def reconcile(
     soft = [replace(x, bounds=x.bounds * shrink) for x in support.floors] + support.shares
     both_ways = sparse.csr_array(np.outer([1, -1], np.ones(size)))
     total = Limit("the budget", both_ways, np.array([budget, -budget]))
-    loosened = _stretch([*user, *caps, total], soft, size, typical)[0] if soft else []
+    loosened = _stretch([*user, *caps, total], soft, size, typical, SPARE)[0] if soft else []
     pairs = zip(support.caps + soft, caps + loosened, strict=True)
     gave_way = [before.label for before, after in pairs if before is not after]
     return user + caps + loosened, list(dict.fromkeys(gave_way))

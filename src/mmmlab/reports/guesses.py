@@ -48,7 +48,8 @@ MEDIA = _words(
     "テレビ|ラジオ|新聞|雑誌|検索|動画|広告",
 )
 EXPOSURE = _words(
-    "impression|imp|mdip|click|grp|trp|rating|view|reach|send|sent|opens", " i$|clicks|impressions|表示|視聴率"
+    "impression|imp|mdip|click|grp|trp|rating|view|reach|send|sent|opens",
+    " i$|clicks|impressions|表示|視聴率",
 )
 FREE = _words("organic|email|newsletter", "e mail|メール")
 RESULT = _words("visit|session|traffic|lead|interest|trend|query|volume|profit|margin")
@@ -105,7 +106,9 @@ def _nature(rows: table.Table, name: str) -> str:
         and not MEDIA.search(re.sub("media|marketing|ads?|advertising|広告", "", words)),
         "spend": SPEND.search(words) or (is_paid and MEDIA.search(words)),
         "a cost": is_paid,
-        "control ": CONTROL.search(words) and not RESULT.search(words) and not EXPOSURE.search(words),
+        "control ": CONTROL.search(words)
+        and not RESULT.search(words)
+        and not EXPOSURE.search(words),
         "sales": SOLD.search(words) and not _is_flag(rows, name),
         "organic": FREE.search(words) and not RESULT.search(words) and "search" not in words,
         "a result ": FREE.search(words),
