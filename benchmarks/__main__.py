@@ -5,7 +5,7 @@ from pathlib import Path
 
 import threadpoolctl
 
-from benchmarks import accuracy, growth, interfaces, page, recovery, speed
+from benchmarks import accuracy, change, growth, interfaces, page, recovery, regional, speed
 from mmmlab.files import writing
 
 PARTS = {
@@ -18,6 +18,11 @@ PARTS = {
     "make": interfaces.make,
     "outside": recovery.outside,
     "kinds": recovery.kinds,
+    "panels": regional.panels,
+    "outside_panels": regional.outside,
+    "regional_growth": regional.growth,
+    "drift": change.drift,
+    "refresh": change.refresh,
     "returns": accuracy.returns,
     "holdout": accuracy.holdout,
     "value": accuracy.value,

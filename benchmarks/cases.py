@@ -20,6 +20,7 @@ class Case:
 
     def arguments(self) -> dict:
         roles = {"channels": self.channels, "controls": self.controls}
+        roles |= {name: name for name in ["region", "population"] if name in self.table}
         return {"data": self.table, "date": "date", "sales": "sales", **roles}
 
 
@@ -47,16 +48,14 @@ def _of_kind(
     return drawn, settings.get(kind, {})
 
 
-def clear_business(seed: int, kind: str = "plain") -> business.Business:
-    """Four large channels with simple curves, and little noise: here the data can speak."""
-    rng = np.random.default_rng([seed, 1000])
-    patterns = rng.permutation(["flighted", "flighted", "seasonal", "steady"])
+def _clear_channels(rng: np.random.Generator, count: int = 4) -> list[business.Channel]:
+    patterns = rng.permutation(np.resize(["flighted", "flighted", "seasonal", "steady"], count))
     typical_roi = rng.lognormal(np.log(1.5), 0.4)
-    drawn = [
+    return [
         business.Channel(
             name=f"channel_{c + 1}",
             roi=typical_roi * rng.lognormal(0, 0.4),
-            budget=rng.uniform(0.06, 0.14) / typical_roi,
+            budget=rng.uniform(0.06, 0.14) / typical_roi * (4 / count),
             pattern=str(pattern),
             variation=rng.uniform(0.3, 0.7),
             half_life=rng.lognormal(0, 0.5),
@@ -65,7 +64,12 @@ def clear_business(seed: int, kind: str = "plain") -> business.Business:
         )
         for c, pattern in enumerate(patterns)
     ]
-    return _simulate(seed, 156, drawn, kind, rng, noise=(0.015, 0.035))
+
+
+def clear_business(seed: int, kind: str = "plain") -> business.Business:
+    """Four large channels with simple curves, and little noise: here the data can speak."""
+    rng = np.random.default_rng([seed, 1000])
+    return _simulate(seed, 156, _clear_channels(rng), kind, rng, noise=(0.015, 0.035))
 
 
 def random_business(
@@ -125,11 +129,15 @@ def drifting_business(seed: int) -> business.Business:
 
 
 def random_country(
-    seed: int, regions: int = 20, channels: int = 5, weeks: int = 156
+    seed: int, regions: int = 20, channels: int = 5, weeks: int = 156, weak: bool = False
 ) -> country.Country:
-    """Its first channel chases national demand, and its second is bought for the whole country."""
+    """Its first channel chases national demand, and its second is bought for the whole country.
+
+    The channels are a clear business's, or if `weak` a random one's.
+    """
     rng = np.random.default_rng([seed, 1002])
-    drawn = list(random_business(seed, channels + 1, weeks).channels[:-1])
+    clear = _clear_channels(np.random.default_rng([seed, 1000]), channels)
+    drawn = list(random_business(seed, channels + 1, weeks).channels[:-1]) if weak else clear
     drawn[0] = replace(drawn[0], pattern="demand", variation=0.1, half_life=0.5, peak=0)
     drawn[1] = replace(drawn[1], pattern="flighted")
     return country.simulate(

@@ -189,7 +189,8 @@ say(
 # %% [markdown]
 # On the left, the two lines can hardly be told apart. On the right, the curves have much the same
 # *slope* at the grey line, because that is what the latest weeks show. They differ in how they get
-# there from zero. So the two stories agree on a small change of budget, and disagree on a large one.
+# there from zero. So the two stories agree on a small change of budget, and disagree on a large
+# one.
 #
 # ## Spend where they disagree
 #
@@ -270,8 +271,8 @@ say(
 )
 
 # %% [markdown]
-# **2.** What does drift cost where there is none? Let search drift too, and compare the width of its
-# latest return's interval with that of its average return in `moving`.
+# **2.** What does drift cost where there is none? Let search drift too, and compare the width of
+# its latest return's interval with that of its average return in `moving`.
 
 # %% tags=["solution"]
 both = model.fit(data, seed=seed, draws=500, drift=["tv", "search"])

@@ -51,6 +51,9 @@ data {
   array[V] int apart;                      // their columns in `basis`, which hold zeros
   array[V] matrix[T, R] controls;
   vector[V] signs;                         // 1, -1, or 0 for either
+  int<lower=0> Y;                          // those whose effect differs between regions
+  array[Y] int sloped;                     // their places among the V
+  vector<lower=0>[Y] slope_sd;             // by how much
 
   vector<lower=0>[R] precision;            // of each region's own noise, relative to the others'
   real regional_rho;                       // that noise's autocorrelation
@@ -82,8 +85,8 @@ data {
   vector<lower=0, upper=1>[C] pinned;      // 1 where a test or a prior says more than the data
   matrix[C, C] together;                   // 1 for each pair in a group that moves as one
   vector<lower=0, upper=1>[C] first;       // 1 for the first channel of each such group
-  matrix[J, W] drift_information;          // about how precisely the data give each value
-  matrix[R, U] regional_information;
+  matrix[J, W] drift_information;          // about how precisely the data give each value, for a
+  matrix[R, U] regional_information;       // channel whose ups and downs have a size of 1
   int N;                                   // the length of `core`
   vector[N] centre;
   matrix[N, N] factor;
@@ -93,7 +96,7 @@ transformed data {
   int M = X + F + H;
   int P = R > 1;                           // 1 for a panel
   // Where each part of `raw` ends, in the order in which they are taken from it.
-  array[12] int ends = cumulative_sum({C, C, C, D, S, 3, 2, 2, V, W, J * W, P});
+  array[13] int ends = cumulative_sum({C, C, C, D, S, 3, 2, 2, V, W, J * W, P, R * Y});
   vector[L] lag = linspaced_vector(L, 0, L - 1);
   row_vector[T] over_time = rep_row_vector(1.0 / T, T);
   array[C, R] matrix[T, max(widths)] lagged;
@@ -120,7 +123,7 @@ transformed data {
   int periods = to_int(sum(follows)) + Q;
   real log_sales_sum = sum(observed .* log_sales);
   real contrasts = sum(observed) - periods;
-  real control_unit = exp(noise_prior[1]) / sqrt(T * R);
+  real control_unit = exp(P ? regional_noise_prior[1] : noise_prior[1]) / sqrt(T * R);
   vector[R] mean_weights = precision / sum(precision);
   array[T * R] int place = rep_array(Z + 1, T * R);  // among the absent cells, or after them
   for (z in 1 : Z) {
@@ -146,6 +149,7 @@ transformed parameters {
   vector[W] log_drift_sd = raw[ends[9] + 1 : ends[10]];
   vector[P] log_regional_noise = raw[ends[11] + 1 : ends[12]];
   vector[V] control_weight;
+  matrix[R, Y] slopes;             // each region's weight, less that
   matrix[J, W] drift;              // the weights of each path's waves
   matrix[R, U] log_multiplier;
   vector[C] log_half_life;         // in periods
@@ -163,21 +167,6 @@ transformed parameters {
     control_weight = control_unit * ((1 - abs(signs)) .* x + signs .* log1p_exp(x));
     jacobian += -dot_product(abs(signs), log1p_exp(-x));
   }
-  if (W) {
-    matrix[J, W] step = strides(log_drift_sd, drift_information);
-    for (w in 1 : W) {
-      drift[ : , w] = step[ : , w] .* raw[ends[10] + (w - 1) * J + 1 : ends[10] + w * J];
-    }
-    jacobian += sum(log(step));
-  }
-  if (U) {
-    // The multipliers' mean makes no difference to sales, so it moves on the prior's scale.
-    matrix[R, U] step = strides(log_regional_sd, regional_information);
-    matrix[R, U] moved = step .* raw_multiplier;
-    row_vector[U] stretch = exp(log_regional_sd)' ./ (rep_row_vector(1.0 / R, R) * step);
-    log_multiplier = moved + rep_matrix((rep_row_vector(1.0 / R, R) * moved) .* (stretch - 1), R);
-    jacobian += sum(log(step)) + sum(log(stretch));
-  }
   {
     // Of channels that move as one, the data see only the total effect and the average curve.
     // The first one's raw values stand for those, and the others' for how each differs from it.
@@ -187,6 +176,24 @@ transformed parameters {
     vector[C] split = odds ./ (together * odds);
     log_half_life = around_average(raw[C + 1 : ends[2]], split, together, first);
     log_saturation = around_average(raw[ends[2] + 1 : ends[3]], split, together, first);
+    vector[C] swing = unit .* total .* split;
+
+    if (W) {
+      matrix[J, W] step = strides(log_drift_sd, drift_information, drifting * swing);
+      for (w in 1 : W) {
+        drift[ : , w] = step[ : , w] .* raw[ends[10] + (w - 1) * J + 1 : ends[10] + w * J];
+      }
+      jacobian += sum(log(step));
+    }
+    if (U) {
+      // The multipliers' mean makes no difference to sales, so it moves on the prior's scale.
+      matrix[R, U] step = strides(log_regional_sd, regional_information, regional * swing);
+      matrix[R, U] moved = step .* raw_multiplier;
+      row_vector[U] stretch = exp(log_regional_sd)' ./ (rep_row_vector(1.0 / R, R) * step);
+      log_multiplier = moved
+                       + rep_matrix((rep_row_vector(1.0 / R, R) * moved) .* (stretch - 1), R);
+      jacobian += sum(log(step)) + sum(log(stretch));
+    }
 
     // The bend cancels the upward curve of Box-Cox, so sales are concave in spend in every draw.
     real bend = (1 - power) / lowest ^ power;
@@ -222,7 +229,7 @@ transformed parameters {
     vector[C] spread = sqrt(
       population' * (square(boost) .* (mean_squares - 0.99 * square(means))))';
     vector[C] scale = (1 - pinned) .* spread + pinned .* level;
-    vector[C] seen = unit .* total .* split ./ scale;
+    vector[C] seen = swing ./ scale;
     // The bend damps every effect by `inflation`. Undoing most of that here removes a funnel
     // between the effects and the power.
     real damping = bend * dot_product(seen, level);
@@ -240,8 +247,14 @@ transformed parameters {
     matrix[T, R] growth = 1 + lifted;
     matrix[T, R] powered = exp(rep_matrix(power, T, R) .* log_sales);
     matrix[T, R] left = (powered - 1) / power - log(growth) / bend;
+    matrix[V, R] own_weights = rep_matrix(control_weight, R);
+    for (y in 1 : Y) {
+      vector[R] x = slope_sd[y] * raw[ends[12] + (y - 1) * R + 1 : ends[12] + y * R];
+      slopes[ : , y] = x - dot_product(population, x);
+      own_weights[sloped[y]] += slopes[ : , y]';
+    }
     for (v in 1 : V) {
-      left -= diag_post_multiply(controls[v], control_weight[rep_array(v, R)]);
+      left -= diag_post_multiply(controls[v], own_weights[v]);
     }
     if (Z) {  // an absent cell takes the value that the others predict for it
       vector[Z + 1] excess = filling * to_vector(
@@ -314,6 +327,7 @@ model {
     target += scattered(log_multiplier, log_regional_sd);
   }
   if (P) {
+    raw[ends[12] + 1 : ends[13]] ~ std_normal();
     log_regional_noise ~ normal(regional_noise_prior[1], regional_noise_prior[2]);
     target += -0.5 * regional_squares * exp(-2 * sum(log_regional_noise))
               - contrasts * sum(log_regional_noise);

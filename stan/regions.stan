@@ -22,6 +22,9 @@ data {
   int<lower=0> V;                      // controls that differ between regions
   array[V] matrix[T, R] controls;
   vector<lower=0>[V] regional_control_sd;
+  int<lower=0> Y;                      // those whose effect differs between regions too
+  array[Y] int sloped;
+  vector<lower=0>[Y] slope_sd;         // by how much
   real<lower=0> lowest, min_power;
   int<lower=0> D, S, U;                // how many channels are delayed, S-shaped and regional
   array[D] int delayed;
@@ -51,6 +54,7 @@ parameters {
   vector<lower=0>[D] peak;
   vector<lower=0>[S] shape;
   vector[V] control_weight;
+  matrix[R, Y] region_slope;           // how a region's weight differs, in units of slope_sd
   vector<lower=0>[U] regional_sd;      // 0 pools the regions fully; a large one not at all
   matrix[R, U] region_effect;          // the log of a region's multiplier, in units of regional_sd
   real<lower=min_power, upper=0.999> power;
@@ -75,6 +79,7 @@ model {
   peak ~ lognormal(peak_prior[1], peak_prior[2]);
   shape ~ lognormal(shape_prior[1], shape_prior[2]);
   control_weight ~ normal(0, regional_control_sd);
+  to_vector(region_slope) ~ std_normal();
   regional_sd ~ lognormal(log(0.25), 0.75);  // partial pooling: the data say how alike regions are
   to_vector(region_effect) ~ std_normal();
   power ~ uniform(min_power, 0.999);
@@ -103,8 +108,11 @@ model {
   }
 
   matrix[T, R] left = (sales .^ power - 1) / power - log1p(bend * media) / bend;
+  matrix[R, V] slopes = rep_matrix(0, R, V);
+  slopes[:, sloped] = diag_post_multiply(region_slope, slope_sd);
   for (v in 1 : V) {
-    left -= control_weight[v] * controls[v];
+    vector[R] own = slopes[:, v] - dot_product(population, slopes[:, v]);
+    left -= diag_post_multiply(controls[v], control_weight[v] + own);
   }
   vector[T * R] cells = to_vector(left);
   cells[absent] = predictor * cells;

@@ -11,7 +11,17 @@ from scipy import linalg, special, stats
 from mmmlab import country
 from mmmlab.business import Channel
 from mmmlab.errors import InputError
-from mmmlab.mmm import attribution, checks, design, differences, forecast, lift, model, store
+from mmmlab.mmm import (
+    attribution,
+    checks,
+    design,
+    differences,
+    forecast,
+    lift,
+    model,
+    sampler,
+    store,
+)
 from mmmlab.mmm.data import EXAMPLE, load
 from mmmlab.planning import planner
 from tests import test_specification as spec
@@ -44,7 +54,9 @@ class Regional(spec.Problem):
     def curves(self, x):
         """Channel × cell, times each region's multiplier."""
         given, fast = self.plain, self.fast
-        step = spec.strides(x["log_regional_sd"], fast["regional_information"])
+        step = spec.strides(
+            x["log_regional_sd"], fast["regional_information"], fast["regional"] @ x["swing"]
+        )
         moved = step * x["raw_multiplier"].reshape(fast["U"], -1).T
         mean = moved.mean(axis=0)
         x["log_multiplier"] = moved - mean + mean * np.exp(x["log_regional_sd"]) / step.mean(axis=0)
@@ -59,7 +71,7 @@ class Regional(spec.Problem):
 
     def own_terms(self, x):
         standard = x["log_multiplier"] / np.exp(x["log_regional_sd"])
-        return [x["control_weight"], x["log_regional_sd"], standard.T.ravel()]
+        return [x["control_weight"], x["raw_slope"], x["log_regional_sd"], standard.T.ravel()]
 
 
 @pytest.fixture(scope="module", params=["whole", "with gaps, curves, a control and a test"])
@@ -69,6 +81,7 @@ def case(request):
         table = with_gaps(table.assign(price=table["price"] + np.sin(table.index)))
     data = read(table)
     own = design.Regional(("search", "radio"), ("search",), 0.3, 0.05, (0.5, 1, 2))
+    own = replace(own, slope_sds={} if is_whole else {"price": 0.05})
     layout = replace(design.build(data), regional=own)
     extras = (None, None) if is_whole else (spec.CURVES, [TEST])
     return Regional(**vars(spec.problem_of(data, layout, *extras)))
@@ -93,10 +106,10 @@ def test_the_differences_are_those_of_a_dense_normal_with_cells_left_out(case):
     for i, point in enumerate(rows):
         x = spec.meaning(case, point)
         media = np.log1p(x["bend"] * x["effect"] @ x["curves"]) / x["bend"]
-        left = (
-            special.boxcox(given["sales"], x["power"])
-            - given["controls"].T.swapaxes(0, 1) @ x["control_weight"]
-        )
+        slopes = given["slope_sd"] * x["raw_slope"].reshape(given["Y"], given["R"]).T
+        weights = x["control_weight"] + slopes - given["population"] @ slopes
+        left = special.boxcox(given["sales"], x["power"])
+        left -= np.einsum("ktr,rk->tr", given["controls"], weights)
         z = contrasts.T @ (left.T.ravel() - media)[seen]
         expected = z @ np.linalg.solve(contrasts.T @ dense @ contrasts, z)
         assert fit["regional_squares"][i] == pytest.approx(expected, rel=1e-3)
@@ -163,6 +176,30 @@ def test_a_repeated_national_channel_counts_once_and_is_no_surer():
     assert (
         0.8 < ours.std() / summed.std() < 1.25 and abs(ours.mean() - summed.mean()) < summed.std()
     )
+
+
+def test_a_control_whose_effect_differs_by_region_is_no_difference_in_media(world):
+    rng, table = np.random.default_rng(0), world.table.copy()
+    table["rain"] = np.log(table["search"] / table["population"]) * 2 + rng.normal(size=len(table))
+    table["rain"] -= table["rain"].mean()
+    slopes = np.linspace(-0.04, 0.04, 8)
+    table["sales"] *= np.exp(table["rain"] * slopes.repeat(104))
+    data = load(
+        table,
+        "date",
+        "sales",
+        NAMES,
+        ["price", "rain"],
+        region="region",
+        population="population",
+        value=1,
+    )
+    fitted = model.fit(data, method=sampler.approximate)
+    assert list(fitted.design.regional.slope_sds) == ["rain"]
+    assert (
+        np.corrcoef(fitted.own_slopes(fitted.spaced(100)).mean(axis=0)[:, 1], slopes)[0, 1] > 0.95
+    )
+    assert_near(attribution.returns(fitted)[0][:, 0], world.roi()["search"])
 
 
 def test_a_lift_test_touches_only_its_regions(regional):

@@ -148,7 +148,8 @@ def sizes(case):
         **dict.fromkeys(["log_amplitude", "log_length"], 2),
         **{"raw_control": case.fast["V"], "log_drift_sd": case.fast["W"]},
         "raw_drift": case.fast["W"] * case.fast["J"],
-        **{"log_regional_noise": int(case.fast["R"] > 1), "log_regional_sd": case.fast["U"]},
+        **{"log_regional_noise": int(case.fast["R"] > 1)},
+        **{"raw_slope": case.fast["R"] * case.fast["Y"], "log_regional_sd": case.fast["U"]},
         "raw_multiplier": case.fast["U"] * case.fast["R"],
     }
 
@@ -193,23 +194,25 @@ def curves(case, x):
     return path * ratio / (1 + ratio)
 
 
-def strides(log_sd, information):
-    return (np.exp(-2 * log_sd) + information) ** -0.5
+def strides(log_sd, information, swing):
+    return (np.exp(-2 * log_sd) + information * swing**2) ** -0.5
 
 
 def meaning(case, point):
     """What a point in the fast program's coordinates stands for."""
     x, given = named(case, point), case.fast
-    raw, unit = x["raw_control"], np.exp(given["noise_prior"][0]) / np.sqrt(given["T"] * given["R"])
+    noise = given["regional_noise_prior" if given["R"] > 1 else "noise_prior"][0]
+    raw, unit = x["raw_control"], np.exp(noise) / np.sqrt(given["T"] * given["R"])
     x["control_weight"] = unit * np.where(
         given["signs"], given["signs"] * np.logaddexp(0, raw), raw
     )
-    step = strides(x["log_drift_sd"], given["drift_information"])
-    x["drift"] = step * x["raw_drift"].reshape(given["W"], given["J"]).T
     together, first = given["together"], given["first"] == 1
     leader = together.argmax(axis=1)
     odds = np.exp(np.where(first, 0, x["raw_effect"]))
     split = odds / (together @ odds)
+    x["swing"] = given["unit"] * np.logaddexp(0, x["raw_effect"][leader]) * split
+    step = strides(x["log_drift_sd"], given["drift_information"], given["drifting"] @ x["swing"])
+    x["drift"] = step * x["raw_drift"].reshape(given["W"], given["J"]).T
     for kind in "half_life", "saturation":
         offset = np.where(first, 0, x[f"raw_{kind}"])
         x[f"log_{kind}"] = x[f"raw_{kind}"][leader] + offset - together @ (split * offset)
@@ -219,7 +222,7 @@ def meaning(case, point):
     level = cells.mean(axis=2) @ given["population"]
     spread = (cells.var(axis=2) + 0.01 * cells.mean(axis=2) ** 2) @ given["population"]
     scale = np.where(given["pinned"], level, np.sqrt(spread))
-    effect = given["unit"] * np.logaddexp(0, x["raw_effect"][leader]) * split / scale
+    effect = x["swing"] / scale
     effect *= np.exp(bend * effect @ level)
     share = effect * level / (1 + bend * effect @ level)
     return x | {"power": power, "bend": bend, "effect": effect, "share": share, "curves": each}

@@ -39,6 +39,7 @@ real scattered(matrix values, vector log_sd) {
 
 // About the posterior sd of each such value: the prior's, or the data's where that is smaller.
 // Sampling in these units avoids the funnel, however much the data say.
-matrix strides(vector log_sd, data matrix information) {
-  return inv_sqrt(rep_matrix(exp(-2 * log_sd)', rows(information)) + information);
+matrix strides(vector log_sd, data matrix information, vector swing) {
+  return inv_sqrt(rep_matrix(exp(-2 * log_sd)', rows(information))
+                  + diag_post_multiply(information, square(swing)));
 }

@@ -60,7 +60,8 @@ def read(raw: bytes, encoding: str | None) -> sheet.Sheet:
 
     def split(separator: str, limit: int) -> sheet.Rows:
         lines.seek(0)
-        return sheet.filled(csv.reader(lines, delimiter=separator, skipinitialspace=True), limit)
+        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        return sheet.filled(map(tuple, rows), limit)  # the garbage collector soon ignores tuples
 
     def merit(separator: str) -> tuple[int, int]:
         """How many rows are then dated, and how many share a width."""

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,7 @@ MAX_ROWS = 1_100_000  # more than a spreadsheet holds
 MAX_COLUMNS = 500
 SEARCHED = 60  # the rows in which a table's start is looked for: more than any title takes
 
-type Row = list[Any]
+type Row = Sequence[Any]
 type Rows = dict[int, Row]  # by their numbers in the file, without the blank ones
 
 

@@ -107,7 +107,7 @@ class Table:
     def kind(self, name: str) -> str:
         """What most of a column's cells are: "date", "number", "text" or "empty"."""
         column = self.cells.iloc[:, self.names.index(name)]
-        cells = column.to_numpy()[column.to_numpy() != ""]
+        cells = (cell for cell in column.to_numpy() if cell != "")
         filled = list(itertools.islice(itertools.filterfalse(numbers.is_blank, cells), _SAMPLED))
         if not filled:
             return "empty"

@@ -77,9 +77,9 @@ def _uncalculated(results: dict[Place, str | None], settings: bytes) -> list[Pla
     return [place for place, result in results.items() if result is None]
 
 
-def _put(row: sheet.Row, position: int, value: object) -> None:
-    row.extend([""] * (position + 1 - len(row)))
-    row[position] = value
+def _put(rows: sheet.Rows, n: int, position: int, value: object) -> None:
+    row = [*rows.get(n, []), *[""] * (position + 1 - len(rows.get(n, [])))]
+    rows[n] = [*row[:position], value, *row[position + 1 :]]
 
 
 def _fill_down(rows: sheet.Rows, merges: list[str]) -> frozenset[Place]:
@@ -90,7 +90,7 @@ def _fill_down(rows: sheet.Rows, merges: list[str]) -> frozenset[Place]:
         if bottom > top and column <= len(rows.get(top, [])):
             start, stop = (bisect.bisect_left(row_numbers, n) for n in (top, bottom + 1))
             for n in row_numbers[start:stop]:
-                _put(rows[n], column - 1, rows[top][column - 1])
+                _put(rows, n, column - 1, rows[top][column - 1])
             if stop - start > 1:
                 places.add((top, column - 1))
     return frozenset(places)
@@ -111,7 +111,7 @@ def _read(raw: bytes, name: str | None) -> sheet.Sheet:
     sheet.check_size(len(rows), sheet.widest(rows))
     merges, results = _layout(page)
     for n, position in _uncalculated(results, settings):
-        _put(rows.setdefault(n, []), position, numbers.UNCALCULATED)
+        _put(rows, n, position, numbers.UNCALCULATED)
     rows = dict(sorted(rows.items()))
     return sheet.Sheet(rows, epoch=book.epoch.date(), merged=_fill_down(rows, merges))
 

@@ -102,7 +102,9 @@ def since(earlier: Model, data: Data) -> pd.DataFrame | None:
     ratio = old.spend.loc[shared].sum() / data.spend.loc[shared, old.channels].sum()
     new["spend"] = new["spend"] * ratio.fillna(1).to_numpy()
     cells = old.cells.isel(date=slice(len(old.sales)))
-    panel = xr.concat([cells, new], "date", data_vars="minimal", coords="minimal", compat="override")
+    panel = xr.concat(
+        [cells, new], "date", data_vars="minimal", coords="minimal", compat="override"
+    )
     table = forecast.predict(replace(earlier, data=replace(old, panel=panel)), len(later))
     table = table.set_axis(later).assign(actual=data.recorded).dropna()
     return table if len(table) else None

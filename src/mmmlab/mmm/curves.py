@@ -26,14 +26,16 @@ TIMING_MIXES = [
     (0.1, [0.1, 0.1, 0.8]),
 ]
 SHAPE_MIXES = [(0.6, [0.95, 0.05]), (0.25, [0.6, 0.4]), (0.15, [0.1, 0.9])]
-# The probabilities, after the data, at which a channel is given a delay, an S-shape or drift, then the
-# lower ones that suffice once another channel has one. Among many channels and lags, noise often
-# suggests a delay, so the first has to be clear. Once there is an S-shape, no plan can be proved
-# best, so a mere doubt is worth fitting too. So is one of drift, whose path shrinks to a constant.
+# The probabilities, after the data, at which a channel is given a delay, an S-shape or drift, then
+# the lower ones that suffice once another channel has one. Among many channels and lags, noise
+# often suggests a delay, so the first has to be clear. Once there is an S-shape, no plan can be
+# proved best, so a mere doubt is worth fitting too. So is one of drift, whose path shrinks to a
+# constant.
 FIRST = {"peak": 0.95, "shape": 0.5, "drift": 0.3}
 FURTHER = {"peak": 0.5, "shape": 0.15, "drift": 0.05}
 DRIFT_CHANCE = 0.1  # that a channel's effect changes over time, before the data
-# Past this many regions × periods × channels a wider curve costs minutes, so each has to be this clear.
+# Past this many regions × periods × channels a wider curve costs minutes, so each has to be this
+# clear.
 LARGE, CLEAR = 10_000, 0.95
 # A weak channel's delay has several modes, between which NUTS cannot move. So a fit refines the
 # delay that is found here, under a prior with this sd of its log.

@@ -39,6 +39,7 @@ class Regional:
     # national media and to other national columns.
     amplitudes: tuple[float, ...] = (1.0, 1.0, 1.0, 1.0)
     smoothness: float = 1.0  # of that trend: 1 is a random walk
+    slope_sds: dict[str, float] = field(default_factory=dict)  # of controls' weights, by region
 
 
 def lags(frequency: str) -> int:

@@ -19,9 +19,11 @@ ROUNDS = 3  # of the pattern, then each region's precision
 ALIKE = 10  # periods' worth of belief that a region is as noisy as the typical one
 OWN_RESPONSE_WEEKS = (0.3, 1.5, 5)  # half-lives, from which any carry-over can be roughly mixed
 SHOWN = 25  # regions that are enough to settle the pattern, or to choose a curve
-FREE = 1000  # a prior sd, relative to the noise's, that leaves a weight to the data
+FREE = 1e3  # a prior sd, relative to the noise's, that leaves a weight to the data
 # Regions whose shares of a channel's spend move by less than this sd have bought it as one.
 NATIONAL = 0.01
+CLEAR = 3  # sds by which regions' weights on a control differ more than noise would make them
+MAX_SLOPES = 400  # regions × such controls; the clearest are kept
 MAX_ABSENT = 4000  # cells with no sales, in periods that have some; each is a row of a matrix
 NOISE_LOG_SD = 1.0  # of the prior around the noise that is found here
 
@@ -218,6 +220,18 @@ class Regression:
         typical = float(np.median(self._variance))
         precision = tuple((typical / self._variance).tolist())
         self.found = replace(self.found, precision=precision, noise_sd=typical**0.5)
+
+    def slope_sds(self, controls: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """How far regions' weights on each control differ, beside the columns `x`. 0 if unclear."""
+        regions, count = len(self._variance), controls.shape[2]
+        left = self.residual(Columns(as_columns(x), np.full(x.shape[2], FREE)))
+        pull = np.einsum("rt,trk->rk", left.unexplained.reshape(regions, -1), controls)
+        sizes = (controls * left.pattern.precision_times(controls)).sum(axis=0)
+        precision = sizes * (left.precision * (1 - left.precision / left.precision.sum()))[:, None]
+        excess = (pull**2 / (precision + design.TINY)).sum(axis=0) - regions
+        is_clear = excess > CLEAR * np.sqrt(2 * regions)
+        is_clear[np.argsort(-excess)[max(1, MAX_SLOPES // regions) : count]] = False
+        return is_clear * np.sqrt(excess.clip(0) / precision.sum(axis=0))
 
     def of_shown(self) -> "Regression":
         """The same regression on the `shown` regions, which are the largest."""

@@ -57,6 +57,7 @@ def _shared(data: Data, plan: design.Design, beliefs: pd.DataFrame, tests: list[
     apart = np.flatnonzero(plan.kinds(data) == "control")[is_apart]
     basis, waves = plan.columns(data, data.controls), drift.basis(len(sales), data.frequency)
     basis[:, apart] = 0
+    slope_sds = plan.regional.slope_sds if plan.regional else {}
     control_sd = np.sqrt(plan.fixed_variances(data))
     return {
         **{"T": len(sales), "R": sales.shape[1], "C": len(active), "E": len(tests)},
@@ -78,6 +79,9 @@ def _shared(data: Data, plan: design.Design, beliefs: pd.DataFrame, tests: list[
         "apart": apart + 1,
         "signs": signs[is_apart],
         "controls": np.moveaxis((data.past("controls") - mean) / sd, 2, 0)[is_apart],
+        "Y": len(slope_sds),
+        "sloped": _places(data.controls.columns[is_apart].isin(list(slope_sds))),
+        "slope_sd": np.array(list(slope_sds.values())),
         "J": waves.shape[1],
         "drift_basis": waves,
         "lowest": plan.lowest,
@@ -205,8 +209,9 @@ def _coordinates(given: dict, rough: np.ndarray, expected_share: np.ndarray) -> 
     relative = rough / national.mean(axis=0)
     variation = np.sqrt(given["population"] @ relative.var(axis=0) + LEVEL_WEIGHT)
 
-    # What the data would say of a multiplier, if each channel brought its expected share.
-    moves = expected_share * (relative - relative.mean(axis=0))
+    # What the data would say of a multiplier, if a channel's ups and downs had a size of 1.
+    sizes = np.where(pinned, 1, variation)
+    moves = (relative - relative.mean(axis=0)) / sizes
     by_region = given["precision"][:, None] * (given["observed"][..., None] * moves**2).sum(axis=0)
     by_region /= np.exp(2 * given["regional_noise_prior"][0])
     by_wave = given["drift_basis"].T ** 2 @ (given["population"] @ moves) ** 2
@@ -216,9 +221,9 @@ def _coordinates(given: dict, rough: np.ndarray, expected_share: np.ndarray) -> 
             (given["drift_basis"] ** 2).mean(axis=0), by_region.sum(0) * is_regional
         )
     count = 3 * given["C"] + given["D"] + given["S"] + 7 + given["V"] + (given["R"] > 1)
-    count += given["W"] * (1 + given["J"])
+    count += given["W"] * (1 + given["J"]) + given["R"] * given["Y"]
     return {
-        "unit": together @ (expected_share * np.where(pinned, 1, variation)),
+        "unit": together @ (expected_share * sizes),
         "pinned": pinned.astype(float),
         "together": together,
         "first": (together.argmax(axis=1) == np.arange(given["C"])).astype(float),
@@ -277,5 +282,6 @@ def start(fast: dict, guess: pd.DataFrame, frequency: str) -> np.ndarray:
             np.full(fast["W"], np.log(drift.MEAN_SD)),
             np.zeros(fast["W"] * fast["J"]),
             fast["regional_noise_prior"][: int(fast["R"] > 1)],
+            np.zeros(fast["R"] * fast["Y"]),
         ]
     )

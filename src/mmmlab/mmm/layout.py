@@ -35,6 +35,7 @@ class Regional(pydantic.BaseModel):
     precision: tuple[float, ...]
     amplitudes: tuple[float, ...]
     smoothness: float
+    slope_sds: dict[str, float]
 
 
 class Header(pydantic.BaseModel):

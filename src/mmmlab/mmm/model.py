@@ -158,9 +158,12 @@ class Model:
         if self.design.regional:
             waves = self.design.regional_waves(self.data, len(columns))[dates]
             own = controls[dates] - (self.data.population @ controls[dates])[:, None]
-            slopes = weights[:, self.kinds == "control"] / self._control_sds
+            slopes = weights[:, self.kinds == "control"] / self._control_scales[1]
             level = level + self.fit["regional_weights"][draws] @ waves.T
             level += np.tensordot(slopes, own.T, 1)
+            if self.design.regional.slope_sds:
+                standard = (controls[dates] - self._control_scales[0]) / self._control_scales[1]
+                level += np.einsum("drk,trk->drt", self.own_slopes(draws), standard, optimize=True)
         return xr.DataArray(level, dims=("draw", "region", "date"))
 
     @functools.cached_property
@@ -168,8 +171,16 @@ class Model:
         return self.design.kinds(self.data)
 
     @functools.cached_property
-    def _control_sds(self) -> np.ndarray:
-        return design.control_scales(self.data)[1]
+    def _control_scales(self) -> tuple[np.ndarray, np.ndarray]:
+        return design.control_scales(self.data)
+
+    def own_slopes(self, draws: np.ndarray) -> np.ndarray:
+        """Draw × region × control: how a region's weight differs from the country's."""
+        names = self.data.controls.columns
+        if not (self.design.regional and self.design.regional.slope_sds):
+            return np.zeros((len(draws), 1, len(names)))
+        sloped = np.eye(len(names))[names.isin(list(self.design.regional.slope_sds))]
+        return self.fit["slopes"][draws] @ sloped
 
     def spend(self, later: np.ndarray | None = None) -> xr.DataArray:
         """The data's spend in the form that `response.sales` takes, and then any `later` spend."""

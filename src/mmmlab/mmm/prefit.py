@@ -144,10 +144,14 @@ def _by_region(
     varied = data.spend.columns.isin(regression.found.varied)
     rough = [design.rough_responses(data, weeks, spend)[..., varied] for weeks in ROUGH_WEEKS]
     regression.tune(np.dstack([controls, *rough]))
+    slope_sds = regression.slope_sds(controls, np.dstack([controls, *rough]))
 
     kept, shown, names = regression.shown, regression.of_shown(), regression.found.varied
     local = [make(name, spend[:, kept, data.channels.index(name)]) for name in names]
     baseline = Columns(differences.as_columns(controls[:, kept]), np.ones(controls.shape[2]))
+    for place in np.flatnonzero(slope_sds):
+        each = controls[:, kept, place, None] * np.eye(len(kept))
+        baseline += Columns(differences.as_columns(each), np.full(len(kept), slope_sds[place]))
 
     def left_without(channel: Channel) -> family.Residual:
         others = [_as_columns(x, shares) for x in local if x is not channel]
@@ -169,7 +173,9 @@ def _by_region(
         if is_sure or precision > MATCHED * other or abs(z) > DISAGREE:
             chosen[channel.name] = channel
     followed = tuple(channel.name for channel in local if chosen[channel.name] is channel)
-    found = replace(regression.found, followed=followed)
+    sds = zip(data.controls.columns[design.regional_controls(data)], slope_sds, strict=True)
+    sloped = {name: float(sd) for name, sd in sds if sd}
+    found = replace(regression.found, followed=followed, slope_sds=sloped)
     return replace(layout, regional=found), list(chosen.values())
 
 

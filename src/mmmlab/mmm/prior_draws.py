@@ -89,6 +89,8 @@ def draw(rng: np.random.Generator, data: dict, count: int) -> dict[str, np.ndarr
     drawn["log_regional_sd"] = rng.normal(*REGIONAL_SD, (count, data["U"]))
     drawn["drift"] = _scattered(rng, drawn["log_drift_sd"], data["J"])
     drawn["log_multiplier"] = _scattered(rng, drawn["log_regional_sd"], data["R"])
+    slopes = rng.normal(0, data["slope_sd"], (count, data["R"], data["Y"]))
+    drawn["slopes"] = slopes - (data["population"] @ slopes)[:, None]
     panel = int(data["R"] > 1)
     drawn["log_regional_noise"] = rng.normal(*data["regional_noise_prior"], size=(count, panel))
 

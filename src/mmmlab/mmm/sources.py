@@ -55,7 +55,8 @@ def reference(values: np.ndarray) -> float:
 def _control_part(model: Model, draws: np.ndarray, place: int, change: np.ndarray) -> xr.DataArray:
     """On the Box-Cox scale, for a `change` in a control by period and region."""
     weight = model.fit["weights"][draws, np.flatnonzero(model.kinds == "control")[place]]
-    return xr.DataArray(change.T[:, None] * weight[:, None], dims=response.TOTAL)
+    by_region = weight + model.own_slopes(draws)[..., place].T
+    return xr.DataArray(change.T[:, None] * by_region[..., None], dims=response.TOTAL)
 
 
 class Sources:

@@ -54,7 +54,9 @@ def _stretch(
     if not solution.success:
         raise RuntimeError(f"The limits could not be reconciled: {solution.message}")
     loosened = [
-        replace(limit, bounds=limit.bounds + unit * extra * (1 + spare)) if extra.max() > TOLERANCE else limit
+        replace(limit, bounds=limit.bounds + unit * extra * (1 + spare))
+        if extra.max() > TOLERANCE
+        else limit
         for limit, extra in per_limit(soft, solution.x[size:])
     ]
     return loosened, solution

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -68,6 +68,15 @@ class Fit:
         if (share := found["max_depth_hits"] / self.diverging.size) > MAX_DEPTH_SHARE:
             problems.append(f"{share:.0%} of transitions stopped at the largest tree depth")
         return problems
+
+    def followed_by(self, later: "Fit") -> "Fit":
+        """With each chain continued by the same one of `later`."""
+        draws, stats = (
+            {name: np.concatenate([x, second[name]], axis=1) for name, x in first.items()}
+            for first, second in [(self.draws, later.draws), (self.stats, later.stats)]
+        )
+        diverging = np.hstack([self.diverging, later.diverging])
+        return replace(self, draws=draws, stats=stats, diverging=diverging)
 
     def require(self) -> None:
         """The one guard against an unconverged fit: it is not reported, saved or planned on."""

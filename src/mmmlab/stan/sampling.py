@@ -67,7 +67,9 @@ def sample(
     model, sampled = compiler.build(program), compiler.parameters(program)
     if not sampled:
         raise InputError("The program has no parameters, so there is no posterior to sample.")
-    if not adapt_metric:  # with no adaptation windows, the whole warm-up goes to the step size
+    if not warmup:
+        options |= {"adapt_engaged": False}
+    elif not adapt_metric:  # with no adaptation windows, the whole warm-up goes to the step size
         options |= {"adapt_init_phase": 0, "adapt_metric_window": 0, "adapt_step_size": warmup}
     started = time.perf_counter()
     for acceptance, length in attempts:
@@ -81,7 +83,7 @@ def sample(
                 seed=seed,
                 iter_warmup=warmup * length,
                 iter_sampling=draws * length,
-                adapt_delta=acceptance,
+                adapt_delta=acceptance if warmup else None,
                 output_dir=folder,
                 show_progress=False,
                 **settings,
