@@ -132,7 +132,7 @@ say(
 # %% [markdown]
 # On the left, the fitted line is steeper than the dashed truth, because weeks of high spend were
 # going to be good weeks anyway. On the right, each point is one region in one week. The cloud is
-# noisy, but there are many points and nothing pushes them all one way.
+# noisy, and its slope is not exact, but national demand no longer pushes it upwards.
 #
 # ## One return, or one for each region?
 #

@@ -230,7 +230,7 @@ def true_fortnight(level):
     return grown.sales(spend)[weeks].sum() + rng.normal(0, 0.015 * history.sales.mean(), 2).sum()
 
 
-tests = {"as usual": now, f"the test, at {trials.idxmax():.0%}": trials.idxmax() * now}
+tests = {"as usual": now, f"with spend at {trials.idxmax():.0%}": trials.idxmax() * now}
 figure, axes = plot.panels(2, "What each story expects of the next fortnight", height=2.2)
 for ax, (title, level) in zip(axes, tests.items(), strict=True):
     sold, expects = true_fortnight(level), {x: fortnight(y, level) for x, y in stories.items()}
@@ -241,7 +241,8 @@ for ax, (title, level) in zip(axes, tests.items(), strict=True):
     ax.set(title=title, xlabel="sales in two weeks", ylabel="density", yticks=[])
     plot.amounts(ax.xaxis)
     odds = expects["drift"].pdf(sold) / expects["saturation"].pdf(sold)
-    say(f"Spending {title}: the odds on drift against saturation change by {odds:,.1f} times.")
+    evidence = "over 1,000" if odds > 1000 else f"{odds:.3g}"
+    say(f"{title.capitalize()}: the evidence for drift against saturation is {evidence} to 1.")
 figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=3)
 run.figure(figure, "test", "Forecasts that overlap at usual spend, and part under the test.")
 
@@ -271,16 +272,17 @@ say(
 )
 
 # %% [markdown]
-# **2.** What does drift cost where there is none? Let search drift too, and compare the width of
-# its latest return's interval with that of its average return in `moving`.
+# **2.** What does the model find where there is no drift? Let search drift too, and give the 90%
+# interval of its last week's return over its first week's.
 
 # %% tags=["solution"]
 both = model.fit(data, seed=seed, draws=500, drift=["tv", "search"])
 run.require(both.fit)
-last = attribution.over_time(both, attribution.attribute(both)).sel(channel="search")[:, -1]
+path = attribution.over_time(both, attribution.attribute(both)).sel(channel="search").to_numpy()
+low, high = np.quantile(path[:, -1] / path[:, 0], [0.05, 0.95])
 say(
-    f"The sd goes from {found['roi'].sel(channel='search').std():.2f} to {last.std():.2f}. A path "
-    "is least sure at its ends, where it has data on one side only."
+    f"From {low:.2f} to {high:.2f}, where the truth is 1. That width is the price of allowing for "
+    "drift: a constant model would claim to know the ratio exactly."
 )
 
 # %% [markdown]
