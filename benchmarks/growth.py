@@ -11,7 +11,7 @@ from tqdm import tqdm
 from benchmarks import cases
 from benchmarks.memory import peak_megabytes
 from benchmarks.timing import facts, row
-from mmmlab.mmm import attribution, checks, design, inputs, model, priors
+from mmmlab.mmm import attribution, checks, design, fast_inputs, model, priors
 from mmmlab.mmm.data import load
 from mmmlab.mmm.history import Data
 from mmmlab.planning import planner as planning
@@ -32,7 +32,7 @@ def _sized(periods: int, channels: int, frequency: str, seed: int) -> Data:
 
 def _gradient(data: Data) -> tuple[float, float]:
     """Microseconds per leapfrog step, and the sampler's peak memory in MB."""
-    stan_data = inputs.stan_data(data, design.build(data), priors.resolve(data), [])
+    stan_data = fast_inputs.stan_data(data, design.build(data), priors.resolve(data), [])
     with tempfile.TemporaryDirectory() as folder:
         file = str(Path(folder, "data.json"))
         cmdstanpy.write_stan_json(file, stan_data)

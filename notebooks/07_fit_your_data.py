@@ -83,6 +83,7 @@ from mmmlab.reports import (
     starter,
 )
 from mmmlab.reports import fit_figures as figures
+from mmmlab.reports import fit_notes as notes
 from mmmlab.reports import fit_tables as tables
 from mmmlab.reports import fit_text as text
 
@@ -170,7 +171,7 @@ say(f"**{plain(text.brought(fitted, roi))}** {plain(text.units(fitted))}")
 
 # %%
 show(tables.answer(returns))
-tell(text.SENSITIVITY, text.chosen(fitted), text.headline(history, verdict))
+tell(text.SENSITIVITY, notes.chosen(fitted), text.headline(history, verdict))
 bullets([*text.cautions(fitted, verdict), text.CAUSAL])
 
 # %%
@@ -186,7 +187,7 @@ if history.regions:
     say("### By region")
     regional = tables.by_region(fitted, found, returns)
     run.save("roi_by_region", regional)
-    tell(text.regions(fitted))
+    tell(notes.regions(fitted))
     run.figure(source_figures.by_region(history, regional), "regions", "Each region's returns.")
 
 # %%
@@ -257,8 +258,8 @@ else:
 # ## Data checks
 
 # %%
-tell(text.contents(history))
-bullets(text.handling(fitted))
+tell(notes.contents(history))
+bullets(notes.handling(fitted))
 if len(true_roi):
     say("This retailer has a smooth yearly cycle, and one true sharp peak, in December.")
 run.figure(figures.data(fitted), "data", "Sales over time, above the spend on each channel.")

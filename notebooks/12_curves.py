@@ -35,7 +35,7 @@ from mmmlab.business import Channel
 from mmmlab.mmm import attribution, model, response
 from mmmlab.mmm.data import load
 from mmmlab.notebook import diagnose, say, show, show_stan, tell
-from mmmlab.reports import fit_text
+from mmmlab.reports import fit_notes
 
 run = notebook.start(globals(), "curves")
 
@@ -218,7 +218,7 @@ forced, forced_roi = returns(history, simple)
 
 # %%
 chosen, chosen_roi = returns(history)
-tell(fit_text.chosen(chosen))
+tell(fit_notes.chosen(chosen))
 
 # %%
 figure, axes = plot.panels(2, "What a wrong curve does to a return", height=1.4, sharey=True)
@@ -283,7 +283,7 @@ say(
 plain = [Channel(x.name, x.roi, x.budget, x.pattern, x.variation, x.half_life) for x in channels]
 table = business.simulate(plain, seed, noise=0.02).table
 again = load(table, "date", "sales", ["tv", "search"], ["price", "promotion"], value=1)
-tell(fit_text.chosen(returns(again)[0]))
+tell(fit_notes.chosen(returns(again)[0]))
 
 # %%
 run.finish()  # puts the tables and figures in `out`, if you gave one

@@ -13,8 +13,8 @@ from mmmlab.mmm import (
     attribution,
     checks,
     design,
+    fast_inputs,
     forecast,
-    inputs,
     lift,
     model,
     priors,
@@ -106,7 +106,7 @@ def test_the_basis_forecasts_like_a_dense_process(fitted):
 
 def test_any_currency_gives_stan_the_same_problem(example):
     def problem(data):
-        return inputs.stan_data(data, design.build(data), priors.resolve(data), [])
+        return fast_inputs.stan_data(data, design.build(data), priors.resolve(data), [])
 
     for value in None, 1:
         plain = replace(example, value=value)

@@ -25,7 +25,7 @@ from mmmlab.mmm import (
 )
 from mmmlab.mmm.data import load
 from mmmlab.planning import evidence, planner
-from mmmlab.reports import fit_text
+from mmmlab.reports import fit_notes, fit_text
 
 TV = Channel("tv", 1.5, 0.08, "flighted", 0.4)
 RADIO = Channel("radio", 3.0, 0.04, "flighted", 0.4, half_life=0.6)
@@ -121,7 +121,7 @@ def test_clean_businesses_are_left_plain():
 
 def test_the_example_has_only_its_december_peak(fitted):
     assert [335 < start < 360 for start, _ in fitted.design.calendar.peaks] == [True]
-    assert "no delay" in fit_text.chosen(fitted)
+    assert "no delay" in fit_notes.chosen(fitted)
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,7 @@ def test_a_wider_curve_is_chosen_fitted_and_planned(change, name):
     world, data = simulated([replace(TV, roi=3, **change), replace(RADIO, **change)])
     fitted, roi = recovered(world, data)
     assert name in fitted.design.curves["tv"]
-    assert f"{fit_text.CURVES[name]} for tv" in fit_text.chosen(fitted)
+    assert f"{fit_notes.CURVES[name]} for tv" in fit_notes.chosen(fitted)
     best = planner.plan(fitted, checks.verdict(fitted, roi))
     assert best.spend.sum(axis=None) == pytest.approx(best.budget)
 
@@ -142,7 +142,7 @@ def test_a_delay_is_found_and_restores_most_of_the_credit():
     data = simulated([replace(TV, roi=3, peak=5), RADIO])[1]
     fitted = model.fit(data, draws=500)
     forced = model.fit(data, {"tv": {"half_life": [0.3, 4]}}, draws=500)
-    assert "an effect that peaks after a delay for tv" in fit_text.chosen(fitted)
+    assert "an effect that peaks after a delay for tv" in fit_notes.chosen(fitted)
     assert fitted.parameters["peak"].sel(channel="tv").mean() == pytest.approx(5, abs=0.5)
     chosen, simple = (abs(attribution.returns(x)[0][:, 0].mean() - 3) for x in (fitted, forced))
     assert chosen < simple / 2
@@ -158,7 +158,7 @@ def test_the_users_own_priors_are_not_chosen_over():
 
 def test_a_deep_lockdown_is_not_credited_to_the_cut_budgets(tmp_path):
     fitted, roi = recovered(*simulated([TV, RADIO, SEARCH], lockdown=0.6))
-    assert "a shock to sales" in fit_text.chosen(fitted)
+    assert "a shock to sales" in fit_notes.chosen(fitted)
     verdict = checks.verdict(fitted, roi)
     store.save(tmp_path / "fit.nc", fitted, verdict, roi)
     opened, stored = store.load(tmp_path / "fit.nc")

@@ -15,7 +15,18 @@ from scipy import special, stats
 from mmmlab import business, gp, periods, stan
 from mmmlab.business import Channel
 from mmmlab.errors import InputError
-from mmmlab.mmm import attribution, design, inputs, lift, model, plain, prior_draws, priors, sampler
+from mmmlab.mmm import (
+    attribution,
+    design,
+    fast_inputs,
+    inputs,
+    lift,
+    model,
+    plain,
+    prior_draws,
+    priors,
+    sampler,
+)
 from mmmlab.mmm.data import load
 from mmmlab.mmm.history import Data
 from mmmlab.stan import compiler
@@ -106,7 +117,7 @@ def problem(
 def problem_of(data, layout, beliefs, tests):
     chosen = priors.resolve(data, beliefs)
     given = data, layout, chosen[data.spend.any()], lift.resolve(data, tests)
-    return Problem(data, layout, chosen, inputs.plain_data(*given), inputs.stan_data(*given))
+    return Problem(data, layout, chosen, inputs.plain_data(*given), fast_inputs.stan_data(*given))
 
 
 @pytest.fixture(scope="module", params=CASES)

@@ -14,7 +14,16 @@ from scipy.signal import lfilter
 from mmmlab import carryover, cobb_douglas, country, demands, gp, paths, periods, stan
 from mmmlab.business import Channel
 from mmmlab.mmm import data as tables
-from mmmlab.mmm import design, differences, inputs, model, prior_draws, priors, response, sampler
+from mmmlab.mmm import (
+    design,
+    differences,
+    fast_inputs,
+    model,
+    prior_draws,
+    priors,
+    response,
+    sampler,
+)
 from mmmlab.mmm.calendar import Calendar
 from mmmlab.mmm.history import Data
 from mmmlab.ranks import RANKS
@@ -121,7 +130,7 @@ def mmm(seed: int, weeks: int = 104, regions: int = 1) -> Trial:
     """The model of `fit_your_data`. With several regions, TV's effect drifts too."""
     rng, (data, layout) = np.random.default_rng([seed, 3]), _design(weeks, regions)
     beliefs = priors.resolve(data)
-    fixed = inputs.stan_data(data, layout, beliefs, [])
+    fixed = fast_inputs.stan_data(data, layout, beliefs, [])
     fixed["fixed"] = np.full(fixed["X"], 0.05**2)
 
     def transformed(draws: dict, baselines: np.ndarray) -> np.ndarray:

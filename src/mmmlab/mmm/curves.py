@@ -4,13 +4,19 @@ import itertools
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.special import logsumexp, softmax
 
 from mmmlab import periods
 from mmmlab.mmm import design, drift, priors, response
 from mmmlab.mmm.family import Family, Ranges, Residual, evidence
 from mmmlab.mmm.history import Data
+from mmmlab.mmm.linear import Columns
 
+ROUNDS = 3  # of weighing each channel, in the light of the others and of the events
+MEDIA_SD = 3  # times a channel's expected share: leaves its weight to the data, within reason
+ROUGH_WEEKS = (0.5, 2.5)  # half-lives
+MIN_SHARE = 0.02  # of sales: the least that a channel is expected to bring when its curve is chosen
 # The wider families. Times are in weeks, and saturation is relative to typical spend.
 TIMINGS: dict[str, Ranges] = {
     "long": {"half_life": (2.0, 16.0)},
@@ -88,6 +94,10 @@ class Channel:
         self.log_evidences: np.ndarray = np.zeros((len(timings), len(shapes)))
         self.prior = np.tensordot(_MIX_CHANCES, self.allowed(_MIXES), 1)
         self.column = self._families[0].column()
+
+    def as_columns(self, shares: pd.Series) -> Columns:
+        """Its likeliest response as a regressor, given the channels' expected shares of sales."""
+        return Columns(self.column[:, None], np.array([MEDIA_SD * shares[self.name]]))
 
     def allowed(self, chances: np.ndarray) -> np.ndarray:
         """Chances of timing × shape (last axes), among the families that the user left open."""

@@ -11,7 +11,7 @@ import xarray as xr
 
 from mmmlab import periods, stan
 from mmmlab.errors import InputError
-from mmmlab.mmm import design, differences, inputs, lift, prefit, response, sampler
+from mmmlab.mmm import design, differences, fast_inputs, lift, prefit, response, sampler
 from mmmlab.mmm import drift as paths
 from mmmlab.mmm import priors as prior_rules
 from mmmlab.mmm.history import CELL, Data
@@ -243,8 +243,8 @@ def fit(
     started = time.perf_counter()
     plain = replace(design.build(data, trend_length), signs=signs)
     choice = prefit.choose(data, plain, priors, drifting)
-    given = inputs.stan_data(data, choice.layout, choice.beliefs[data.spend.any()], tests)
-    found = method(given, seed, draws, inputs.start(given, choice.guess, data.frequency))
+    given = fast_inputs.stan_data(data, choice.layout, choice.beliefs[data.spend.any()], tests)
+    found = method(given, seed, draws, fast_inputs.start(given, choice.guess, data.frequency))
     found = _with_regions(data, choice.layout, found, seed)
     timed = replace(found, seconds=time.perf_counter() - started)
     return Model(data, choice.layout, choice.beliefs, timed)

@@ -6,14 +6,14 @@ import xarray as xr
 from scipy import special
 
 from mmmlab import stan
-from mmmlab.mmm import design, inputs, prior_draws
+from mmmlab.mmm import design, fast_inputs, prior_draws
 from mmmlab.mmm.model import Model
 
 
 def prior(model: Model, count: int) -> tuple[Model, np.ndarray]:
     """The model with one chain of draws from its prior, and those draws' returns."""
     data = model.data
-    given = inputs.stan_data(data, model.design, model.priors[model.active], [])
+    given = fast_inputs.stan_data(data, model.design, model.priors[model.active], [])
     drawn = prior_draws.draw(np.random.default_rng(0), given, count)
     if model.design.regional:  # the prior leaves regions' levels free, so these are the country's
         shape = count, *model.fit["regional_weights"].shape[1:]

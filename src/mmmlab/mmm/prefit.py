@@ -1,6 +1,5 @@
 """Before Stan starts, let the data choose the baseline's events and each channel's curves."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,31 +7,19 @@ import pandas as pd
 from scipy import stats
 from scipy.special import logsumexp
 
-from mmmlab.mmm import curves, design, differences, events, family, priors
+from mmmlab.mmm import curves, design, events, family, priors, regional_prefit
 from mmmlab.mmm.calendar import Calendar
-from mmmlab.mmm.curves import Channel
+from mmmlab.mmm.curves import MIN_SHARE, ROUGH_WEEKS, ROUNDS, Channel
 from mmmlab.mmm.design import Design
 from mmmlab.mmm.history import Data
 from mmmlab.mmm.linear import Columns, Regression
 
-ROUNDS = 3  # of events, then curves. Each finds the other again in the light of the last
-MEDIA_SD = 3  # times a channel's expected share: leaves its weight to the data, within reason
-ROUGH_WEEKS = (0.5, 2.5)  # half-lives
-MIN_SHARE = 0.02  # of sales: the least that a channel is expected to bring when its curve is chosen
 # The odds that channels come in different units are even where their typical amounts differ by this
 # factor or more. Below it they go with its square, down to the second number.
 UNIT_RATIO, MIN_UNIT_ODDS = 5000, 0.002
 MULTIPLES = np.geomspace(0.1, 20, 12)  # of the central return: what the typical one might be
 GAP_SD = 10  # of the weight that frees a period with no sales
-# A channel's effect is read from regions alone if they give it with under this share of its
-# expected size for an sd, or with at least the second share of the national series' precision, or
-# if the two disagree by the third number of sds.
-SURE, MATCHED, DISAGREE = 0.3, 0.25, 2.5
 NONE = Calendar()
-
-
-def _as_columns(channel: Channel, shares: pd.Series) -> Columns:
-    return Columns(channel.column[:, None], np.array([MEDIA_SD * shares[channel.name]]))
 
 
 class _Look:
@@ -54,7 +41,7 @@ class _Look:
             baseline += Columns(gaps, np.full(gaps.shape[1], GAP_SD))
             self._baselines[key] = layout.ordinary_sales(data), baseline
         sales, columns = self._baselines[key]
-        return sales, sum((_as_columns(x, self._shares) for x in channels), columns)
+        return sales, sum((x.as_columns(self._shares) for x in channels), columns)
 
     def tune(self, layout: Design, channels: list[Channel]) -> None:
         self._regression.tune(*self._problem(layout, channels))
@@ -133,52 +120,6 @@ class Choice:
     guess: pd.DataFrame  # channel × kind: the likeliest curves, at which Stan starts
 
 
-def _by_region(
-    data: Data, layout: Design, look: _Look, national: list[Channel], make: Callable[..., Channel]
-) -> tuple[Design, list[Channel]]:
-    """Add how regions differ. A channel that they can speak for has its curves judged on them."""
-    shares, spend = priors.expected_shares(data).clip(MIN_SHARE), design.per_head(data)
-    mean, sd = design.control_scales(data)
-    controls = ((data.past("controls") - mean) / sd)[..., design.regional_controls(data)]
-    regression = differences.Regression(data, layout)
-    varied = data.spend.columns.isin(regression.found.varied)
-    rough = [design.rough_responses(data, weeks, spend)[..., varied] for weeks in ROUGH_WEEKS]
-    regression.tune(np.dstack([controls, *rough]))
-    slope_sds = regression.slope_sds(controls, np.dstack([controls, *rough]))
-
-    kept, shown, names = regression.shown, regression.of_shown(), regression.found.varied
-    local = [make(name, spend[:, kept, data.channels.index(name)]) for name in names]
-    baseline = Columns(differences.as_columns(controls[:, kept]), np.ones(controls.shape[2]))
-    for place in np.flatnonzero(slope_sds):
-        each = controls[:, kept, place, None] * np.eye(len(kept))
-        baseline += Columns(differences.as_columns(each), np.full(len(kept), slope_sds[place]))
-
-    def left_without(channel: Channel) -> family.Residual:
-        others = [_as_columns(x, shares) for x in local if x is not channel]
-        return shown.residual(sum(others, baseline))
-
-    for _ in range(ROUNDS):
-        for channel in local:
-            channel.update(left_without(channel), shares[channel.name])
-        curves.share_evidence(local)
-
-    chosen = {channel.name: channel for channel in national}
-    for channel in local:
-        column, whole = channel.column[:, None], chosen[channel.name].column[:, None]
-        precision, pull = np.ravel(left_without(channel).score(column)) + design.TINY
-        other, other_pull = np.ravel(look.left_without(layout, national, channel.name).score(whole))
-        other = max(other, design.TINY)
-        z = (pull / precision - other_pull / other) / np.sqrt(1 / precision + 1 / other)
-        is_sure = precision * (SURE * shares[channel.name]) ** 2 > 1
-        if is_sure or precision > MATCHED * other or abs(z) > DISAGREE:
-            chosen[channel.name] = channel
-    followed = tuple(channel.name for channel in local if chosen[channel.name] is channel)
-    sds = zip(data.controls.columns[design.regional_controls(data)], slope_sds, strict=True)
-    sloped = {name: float(sd) for name, sd in sds if sd}
-    found = replace(regression.found, followed=followed, slope_sds=sloped)
-    return replace(layout, regional=found), list(chosen.values())
-
-
 def choose(
     data: Data, plain: Design, overrides: dict | None, drifting: list[str] | None = None
 ) -> Choice:
@@ -196,7 +137,9 @@ def choose(
     channels = [make(name) for name in active]
     layout = _search(look, data, plain, channels)
     if len(data.regions) > 1:
-        layout, channels = _by_region(data, layout, look, channels, make)
+        national = [(x, look.left_without(layout, channels, x.name)) for x in channels]
+        regional, channels = regional_prefit.choose(data, layout, national, make)
+        layout = replace(layout, regional=regional)
 
     pooled = [channel for channel in channels if beliefs.loc[channel.name, "pooled"]]
     same_unit = not _units_differ(data, pooled)

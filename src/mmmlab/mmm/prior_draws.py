@@ -69,7 +69,7 @@ def _scattered(rng: np.random.Generator, log_sd: np.ndarray, rows: int) -> np.nd
 
 
 def draw(rng: np.random.Generator, data: dict, count: int) -> dict[str, np.ndarray]:
-    """`count` draws (first axis) of every parameter, given `inputs.stan_data`.
+    """`count` draws (first axis) of every parameter, given `fast_inputs.stan_data`.
 
     Sales and lift tests play no part. `log_peak` and `log_shape` have a column for each channel
     that uses them, which may be none.

@@ -1,4 +1,4 @@
-"""Draw from stan/mmm_fast.stan, given `inputs.stan_data`."""
+"""Draw from stan/mmm_fast.stan, given `fast_inputs.stan_data`."""
 
 import contextlib
 import functools
