@@ -161,7 +161,9 @@ run.write("fit.nc", lambda path: store.save(path, fitted, verdict, roi))
 # %%
 simulated = "These are **simulated** data: " if data is None else ""
 say(f"{simulated}**{plain(text.source(history))}**")
-warn(text.warnings(history, verdict) + (text.drift(over_time) if drifting else []))
+warn(text.warnings(history, verdict) + text.signs(fitted))
+if drifting:
+    warn(text.drift(over_time))
 say(f"**How far to trust it.** {plain(text.trust(fitted, verdict))}")
 run.figure(figures.summary(fitted, returns), "summary", "Each channel's return, with its range.")
 say(f"**{plain(text.brought(fitted, roi))}** {plain(text.units(fitted))}")

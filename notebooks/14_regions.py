@@ -88,8 +88,8 @@ run.figure(
 #
 # For example, say that in a busy week the regions average sales of 110 on a spend of 6, and one of
 # them sells 114 on a spend of 8. Its differences are 4 and 2, which point to a return of 2. In a
-# quiet week, the same region sells 94 on 5 against means of 90 and 3: again 4 and 2. The national
-# figures alone, 20 more sales for 3 more spend, would have said nearly 7.
+# quiet week, the same region sells 86 on 1 against means of 90 and 3: −4 and −2, again a return of
+# 2. The national figures alone, 20 more sales for 3 more spend, would have said nearly 7.
 
 
 # %%
@@ -132,7 +132,9 @@ say(
 # %% [markdown]
 # On the left, the fitted line is steeper than the dashed truth, because weeks of high spend were
 # going to be good weeks anyway. On the right, each point is one region in one week. The cloud is
-# noisy, and its slope is not exact, but national demand no longer pushes it upwards.
+# noisy, but national demand no longer pushes its slope upwards. That slope can still miss by more
+# than its standard error suggests, because least squares takes the weeks as independent, and each
+# region has slow ups and downs of its own.
 #
 # ## One return, or one for each region?
 #
@@ -153,16 +155,17 @@ say(
 )
 
 # %% [markdown]
-# Each estimate is the truth plus noise, so the estimates tend to spread more widely than the truths
-# do. The region that looks best is probably good, and probably lucky too.
+# Each estimate is the truth plus noise. So over many data sets, the estimates spread more widely
+# than the truths, and the region that looks best is more often lucky than not. One data set need
+# not show it.
 #
 # ## Partial pooling
 #
 # The middle way says that regions are alike, but not the same. Each true return is drawn from a
 # normal distribution with a `typical` value and a `spread`, and the data estimate those two as
-# well. A spread of zero is full pooling, and a huge one is no pooling. You have met the program:
-# it is the one whose funnel we repaired in When fits fail. Each region's slope plays the part of
-# one experiment.
+# well. A model with such layers is called hierarchical. A spread of zero is full pooling, and a
+# huge one is no pooling. You have met the program: it is the one whose funnel we repaired in When
+# fits fail. Each region's slope plays the part of one experiment.
 
 # %%
 show_stan("pooled_tests")
@@ -202,10 +205,11 @@ run.figure(figure, "shrinkage", "Regions' estimates drawn together, and plotted 
 show(misses.rename_axis("root mean squared error").to_frame("of the regions' returns"), digits=2)
 
 # %% [markdown]
-# On the left, the lines close in like a fan. Where two cross, the noisier region has been pulled
-# further. On the right, each grey line is one region's move. Some move away from the truth, since a
-# region can really be unusual. The table says what the moves are worth over all regions, in this
-# data set. [Many seeds](06_many_seeds.ipynb) repeats the contest, to take the luck out of it.
+# On the left, the lines close in like a fan. The noisier a region, the larger the share of the way
+# that it is pulled. On the right, each grey line is one region's move. Some move away from the
+# truth, since a region can really be unusual. The table says what the moves are worth over all
+# regions, in this data set. [Many seeds](06_many_seeds.ipynb) repeats the contest, to take the luck
+# out of it.
 #
 # ## The analyst's model
 #
@@ -245,21 +249,22 @@ say(
 
 # %% [markdown]
 # See how far the orange interval lies from the truth, compared with its own width. Nothing in that
-# fit warns of it. The regional interval has a doubt that our straight line did not: the model does
-# not know that search hardly saturates. If it did saturate, the first units of spend would have
-# brought more than the slope suggests. So expect this estimate to lie somewhat above the slope.
+# fit warns of it. Both fits tend to give more than our straight lines did. The model allows that
+# search may saturate, and then the first units of spend earned more than the slope among the last
+# ones suggests. In the summed table, that magnifies a slope that was already too steep.
 #
 # ## What regions cannot do
 #
-# - A channel that is bought nationally has no differences. Twenty copies of one series are still
+# - A channel that is bought nationally has no differences. Many copies of one series are still
 #   one series, and the model gives it no more certainty than a national fit would.
 # - If each region's manager follows *local* demand, the confounder is in the differences too.
-# - Regions share little that is not national, but they do share borders. An advertisement that
-#   sells in the next region makes the differences too small.
+# - Advertising spills over borders. That makes the differences in sales too small, and with them
+#   the return.
 #
 # ## Summary
 #
-# - Differences between regions in the same week are free of every national confounder.
+# - Differences between regions in the same week are free of any confounder that moves them all
+#   alike.
 # - Partial pooling weighs each region's estimate against the others', by how noisy it is and how
 #   much regions really differ.
 #
@@ -282,7 +287,9 @@ say(
 # standard error of the pooled slope? What should a firm do about it?
 
 # %% tags=["solution"]
-alike = country.simulate([search], seed, regions, 104, local_spend=0.05, hidden_demand=0.06)
+alike = country.simulate(
+    [search], seed, regions, 104, local_spend=0.05, effect_spread=0.25, hidden_demand=0.06
+)
 wide = alike.table.pivot(index="date", columns="region")
 x, y = (differences(wide[name] / wide["population"]) for name in ["search", "sales"])
 say(
@@ -291,14 +298,17 @@ say(
 )
 
 # %% [markdown]
-# **3.** Let the managers follow local demand. Draw a random shock for each region and week, raise
-# sales by 3% for each unit of it and spend by 10%, and fit the pooled slope again.
+# **3.** Let the managers follow local demand. Draw a random shock for each region and week, and for
+# each unit of it raise sales by 10% and spend by 10%. Add what that spend truly sells, and fit the
+# pooled slope again.
 
 # %% tags=["solution"]
 shock = np.random.default_rng(seed).normal(size=sales.shape)
-chasing = slope(differences(spend * (1 + 0.1 * shock)), differences(sales * (1 + 0.03 * shock)))[0]
+more = 0.1 * shock * spend
+chasing = slope(differences(spend + more), differences(sales * (1 + 0.1 * shock) + truth * more))[0]
 say(
-    f"It rises from {pooled:.1f} to {chasing:.1f}. Differences remove only what all regions share. "
+    f"It goes from {pooled:.1f} to {chasing:.1f}, against a truth of {true_national:.1f}. "
+    "Differences remove only what all regions share. "
     "Against a local confounder, the cure is to choose the regions' spend at random."
 )
 

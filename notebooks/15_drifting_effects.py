@@ -51,13 +51,15 @@ rng = np.random.default_rng(seed)
 #
 # $$\log \text{effect}_t = \log \text{effect}_{t-1} + \text{slope} + \text{step}_t.$$
 #
-# One number, `drift_sd`, sets the size of both the slope and the steps over a year. At 0.1, an
-# effect changes by about a tenth in a year. At 0.7, it may well halve or double, since
+# One number, `drift_sd`, sets the size of both the slope and the steps over a year. At 0.1, each of
+# them moves the effect by about a tenth in a year. At 0.7, it may well halve or double, since
 # $e^{0.7} \approx 2$. At zero, we have the constant effect again.
 #
 # Stan does not sample 156 steps. Just as a trend was a sum of waves in Build an MMM, a walk is
 # nearly a sum of a few slow cosines, each smaller than the last. These lines of `mmm.stan` are all
-# that drift adds. `drift_basis` holds a straight line and the cosines, and `drift` their weights:
+# that drift adds. `drift_basis` holds a straight line and the cosines, and `drift` their weights.
+# The third line scales those by `drift_sd` and sums the waves, and the fourth multiplies the
+# response by that path.
 #
 # ```stan
 # drift_sd ~ exponential(1 / 0.4);
@@ -77,14 +79,15 @@ axes[0].set(ylabel="effect, relative to its usual one")
 run.figure(figure, "prior", "Eight smooth paths at each of three sizes of drift.")
 
 # %% [markdown]
-# Each panel has eight draws. The exponential prior on `drift_sd` is highest at zero, so the model
-# leans towards the left panel, and goes to the right only if sales insist.
+# Each panel has eight draws, each relative to its own average. The exponential prior on `drift_sd`
+# is highest at zero, but broad: half of it lies below 0.28, and a sixth above 0.7. So a path can
+# shrink to a constant, or move a long way if sales ask for it.
 #
 # ## A channel that wears out
 #
 # In this business, TV's effect falls to an eighth over three years, and search's stays as it is.
-# We fit it twice. `drift=[]` holds every effect constant, and `drift=["tv"]` lets TV's move. Left
-# to itself, the model looks at the data and chooses.
+# We fit it twice. `drift=[]` holds every effect constant, and `drift=["tv"]` lets TV's move. If you
+# omit `drift`, the model chooses which channels drift. Here we choose.
 
 # %%
 tv = Channel("tv", 2, 0.07, "flighted", 0.3, drift=1 / 8)
@@ -124,7 +127,7 @@ say(
 # %% [markdown]
 # The level line crosses the truth somewhere in the middle, so the constant model is roughly right
 # *on average*. But a plan is made at the right-hand edge, and there it would pour money into a
-# channel that has stopped working.
+# channel that no longer pays for itself.
 #
 # ## Drift and saturation can pass for each other
 #
@@ -162,7 +165,9 @@ colours = {"saturation": plot.OTHER, "drift": plot.MODEL}
 # %%
 now = history.spend["social"].iloc[-13:].mean()
 levels = xr.DataArray(np.linspace(0, 1.5 * now, 31)[:, None], dims=("level", "channel"))
-figure, (left, right) = plot.panels(2, "Two stories about the same sales", height=2.8)
+figure, (first, left, right) = plot.panels(3, "Two stories about the same sales", height=2.8)
+first.plot(history.spend, color=plot.colour(0), linewidth=1)
+first.set(title="Spend", xlabel="week", ylabel="spend", ylim=(0, None))
 left.plot(history.sales, label="sales", **plot.DATA)
 misfit, curves = {}, {}
 for name, fitted in stories.items():
@@ -172,10 +177,13 @@ for name, fitted in stories.items():
     curve = attribution.steady_response(fitted, fitted.spaced(400), levels).squeeze("channel")
     curves[name] = curve.transpose("draw", "level").to_numpy()
     plot.ribbon(right, levels[:, 0], curves[name], colours[name])
+last, idle = grown.observed.stop - 1, np.zeros_like(grown.spend)
+true_curve = [grown.sales(idle + x)[last] - grown.baseline[last] for x in levels.to_numpy()]
+right.plot(levels[:, 0], true_curve, **plot.TRUTH)
 right.axvline(now, color=plot.MUTED, linewidth=1)
-left.set(title="The past", xlabel="week", ylabel="sales")
-right.set(title="Today's response (grey: today's spend)", xlabel="spend", ylabel="added sales")
-for axis in left.yaxis, right.xaxis, right.yaxis:
+left.set(title="Past sales", xlabel="week", ylabel="sales")
+right.set(title="Today's response", xlabel="spend", ylabel="added sales")
+for axis in first.yaxis, left.yaxis, right.xaxis, right.yaxis:
     plot.amounts(axis)
 left.legend()
 run.figure(figure, "stories", "Two fits that agree on past sales, and differ on today's response.")
@@ -187,16 +195,18 @@ say(
 )
 
 # %% [markdown]
-# On the left, the two lines can hardly be told apart. On the right, the curves have much the same
-# *slope* at the grey line, because that is what the latest weeks show. They differ in how they get
-# there from zero. So the two stories agree on a small change of budget, and disagree on a large
+# On the left is the slow growth in spend. In the middle, the two fits can hardly be told apart. On
+# the right, the dashes are the truth and the grey line is today's spend. The curves tend to have
+# much the same *slope* there, because that is what the latest weeks show. They differ in how they
+# get there from zero. So the two stories agree on a small change of budget, and disagree on a large
 # one.
 #
 # ## Spend where they disagree
 #
 # More weeks of the same spend would not settle it. So we choose next fortnight's spend on purpose.
 # For each level that we might try, each story forecasts the fortnight's sales, with a mean and an
-# sd. The best test is the one that puts the two forecasts the most sds apart.
+# sd. The best test is the one that puts the two forecasts furthest apart, in sds of their
+# difference: the root of the sum of their squared sds.
 
 
 # %%
@@ -247,14 +257,14 @@ figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols
 run.figure(figure, "test", "Forecasts that overlap at usual spend, and part under the test.")
 
 # %% [markdown]
-# On the left the two bells overlap, so no outcome could favour one of them by much. On the right
+# On the left the two bells overlap, so a typical outcome favours neither by much. On the right
 # the test has pulled them apart, and the black line has to choose.
 #
 # ## Summary
 #
 # - A constant effect can be right on average and wrong today. A plan needs today's.
-# - A drifting effect is a smooth random walk whose size the data set, and which shrinks to a
-#   constant when they show nothing.
+# - A drifting effect is a smooth random walk whose size is learnt from the data, and which
+#   shrinks to a constant when they show nothing.
 # - When spend changes slowly, drift and saturation explain the same past. Spend that jumps about,
 #   by design or by test, tells them apart.
 #
@@ -267,8 +277,9 @@ run.figure(figure, "test", "Forecasts that overlap at usual spend, and part unde
 # %% tags=["solution"]
 low, high = np.quantile(np.exp(moving.fit["log_drift_sd"]), [0.05, 0.95])
 say(
-    f"From {low:.2f} to {high:.2f}, beside a true slope of {np.log(8) / 3:.2f}. One path is little "
-    "evidence on the spread of all possible paths, so the interval is wide."
+    f"From {low:.2f} to {high:.2f}. That need not hold the true slope, {np.log(8) / 3:.2f}. "
+    "`drift_sd` is the sd of the distribution that the slope is drawn from, and one path is little "
+    "evidence on that."
 )
 
 # %% [markdown]
@@ -286,15 +297,15 @@ say(
 )
 
 # %% [markdown]
-# **3.** What did the test cost? Take the sales that the drift story expects to lose in the
-# fortnight, at a margin of 40%, less the spend that is saved.
+# **3.** How did the test change profit? Take the spend that it saved, less a margin of 40% on the
+# sales that the drift story expects it to lose.
 
 # %% tags=["solution"]
 level = trials.idxmax() * now
 lost = fortnight(stories["drift"], now).mean() - fortnight(stories["drift"], level).mean()
 say(
     f"Profit changes by {2 * (now - level) - 0.4 * lost:+,.0f}, beside a quarter's spend of "
-    f"{13 * now:,.0f}. Pausing a channel whose return is low costs little, and may even pay."
+    f"{13 * now:,.0f}. A test that cuts a channel with a low return can even pay."
 )
 
 # %%

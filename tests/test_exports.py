@@ -55,7 +55,7 @@ def test_a_long_export_beside_a_file_of_sales(tmp_path):
 def test_sales_that_each_row_repeats_count_once():
     data = read(long(WEEKS, ["sales", "price"]), [], pivot=PIVOT)
     assert_is(data, WEEKS)
-    assert "'sales' is the same in all rows" in " ".join(data.notes)
+    assert "'sales' is repeated in the rows" in " ".join(data.notes)
 
 
 @given(st.floats(0.05, 0.95))
@@ -84,6 +84,27 @@ def test_weeks_that_are_dated_by_their_end_join_those_dated_by_their_start():
     assert_is(read([WEEKS[["date", "sales", "price"]], ending]), WEEKS)
     with pytest.raises(InputError, match="start on different days"):
         read([WEEKS[["date", "sales", "price"]], ending.rename(columns={"week ending": "week"})])
+
+
+def test_daily_files_that_meet_within_a_week_lose_nothing():
+    assert_is(read([DAYS[:101], DAYS[101:]], frequency="week", blanks="zero"), WEEKS)
+    late = DAYS.assign(tv=DAYS["tv"] * (DAYS.index >= 17))
+    data = read([WEEKS.drop(columns="tv"), late[["date", "tv"]][17:]], blanks="zero")
+    assert data.observed.all() and data.spend["tv"].sum() == pytest.approx(late["tv"].sum())
+
+
+def test_totals_copies_and_slips_in_a_long_export():
+    rows = long(WEEKS, ["sales", "price"])
+    total = WEEKS.assign(campaign="Total", spent=1.1 * (WEEKS["tv"] + WEEKS["radio"]))[list(rows)]
+    assert_is(read(pd.concat([rows, total], ignore_index=True), [], pivot=PIVOT), WEEKS)
+    halves = pd.concat(
+        [rows.assign(ad=x, spent=rows["spent"] / 2) for x in "ab"], ignore_index=True
+    )
+    assert_is(read(halves, [], pivot=PIVOT, sum_over="ad"), WEEKS)
+    with pytest.raises(InputError, match="repeats an earlier row"):
+        read(pd.concat([halves, halves[:4]], ignore_index=True), [], pivot=PIVOT)
+    with pytest.raises(InputError, match="'sales' repeats one amount.*not on 2023-01-02"):
+        read(rows.assign(sales=rows["sales"] + (rows.index == 0)), [], pivot=PIVOT)
 
 
 def test_files_may_continue_each_other_but_not_disagree():

@@ -11,7 +11,7 @@ from mmmlab.business import Channel
 from mmmlab.errors import InputError
 from mmmlab.mmm import attribution, checks, comparison, forecast, model, sampler, sources, store
 from mmmlab.planning import planner
-from mmmlab.reports import comparison_text, source_tables
+from mmmlab.reports import comparison_text, fit_tables, fit_text, source_tables
 from tests.test_model import TV, assert_near, returns, table_of
 
 
@@ -72,6 +72,7 @@ def test_a_sign_is_kept_even_against_the_data(example):
     assert (effects > 0).all(axis=None) and effects["price"].mean() < 5000 < effects[
         "promotion"
     ].min()
+    assert checks.contradicted(signed) == ["price"]
     with pytest.raises(InputError, match="no control 'tv'"):
         model.fit(example, {"tv": {"sign": "positive"}})
 
@@ -149,7 +150,9 @@ def test_drift_is_noticed_and_a_plan_uses_where_it_has_got_to(tmp_path):
     truth = business.simulate(channels, 1, noise=0.02)
     fitted, roi = returns(table_of(truth.table, ["tv", "social"]))
     assert fitted.design.drifting == ("tv", "social")
-    path = np.log(attribution.over_time(fitted, attribution.attribute(fitted)))
+    over_time = attribution.over_time(fitted, attribution.attribute(fitted))
+    assert "tv has moved" in fit_text.drift(fit_tables.over_time(over_time))[0]
+    path = np.log(over_time)
     assert_near((path[..., -1] - path[..., 0]).to_numpy(), np.log([1 / 8, 4]))
     store.save(tmp_path / "fit.nc", fitted, checks.verdict(fitted, roi), roi)
     best = planner.plan(*store.load(tmp_path / "fit.nc"))

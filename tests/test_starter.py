@@ -41,6 +41,9 @@ def test_traps_are_not_channels_and_every_column_has_its_place():
         (["sales", "tv", "radio", "trade"], "channels"),
         (["sales", "tv_spend", "radio_grps"], "channels"),
         (["sales", "tv_spend", "agency_cost"], "channels"),
+        (["sales", "tv_spend", "Customer Acquisition Spend"], "channels"),
+        (["sales", "Meta Spend", "Meta Spend USD"], "channels"),
+        (["New customers", "Facebook Purchases", "tv_spend"], "sales"),
         (["volume_a", "tv_spend"], "sales"),
         (["online_sales", "store_sales", "tv_spend"], "sales"),
     ],
@@ -54,10 +57,12 @@ def test_regions_and_long_exports_are_recognised():
     names = ["conversions", "revenue_per_conversion", "tv_spend", "population"]
     chosen = guess(pd.concat([frame(names, geo=x) for x in "abc"], ignore_index=True)).parameters
     assert (chosen["region"], chosen["population"], chosen["value"]) == ("geo", *names[:0:-2])
-    ads = pd.concat([frame(["Amount spent"], Campaign=x) for x in "abc"], ignore_index=True)
+    ads = pd.concat(
+        [frame(["Amount spent", "Revenue"], Campaign=x) for x in "abc"], ignore_index=True
+    )
     found = guess(frame(["Sales"]), ads)
     assert found.parameters["pivot"] == {"names": "Campaign", "values": "Amount spent"}
-    assert not found.doubts
+    assert not found.doubts and found.parameters["sales"] == "Sales"
 
 
 def test_its_python_says_what_its_yaml_does():

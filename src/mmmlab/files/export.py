@@ -15,7 +15,10 @@ from mmmlab.files.table import Table
 MAX_NAMES = 500  # in a column that is pivoted, or that names regions
 NATIONAL = ""  # the one region of a file that has none
 _ENDS = re.compile(r"(?i:(?<![a-z])(week ?)?end(ing|s)?(?![a-z]))|End|^w/?e\b|^W/?E\b|週末|終了")
-_ALL = re.compile(r"(grand )?totals?\b.*|all( \w+s)?|overall|national|sum|gesamt|[合総]計|全[国体]")
+_TOTAL = re.compile(r"(grand )?totals?\b.*|sum|gesamt|[合総]計")
+_PERHAPS_TOTAL = re.compile(r"all( \w+s)?|overall|national|company|全[国体]")
+_CURRENCY = re.compile(r"currency( code)?|währung|通貨")
+_MOSTLY = 0.9  # of dates: where so many repeat an amount in all their rows, the others are slips
 _SAMPLED = 5000  # rows that are enough to show how a file is laid out
 _TOTAL_ROUNDING = 0.02  # by which the rows of a total may differ from the others' sum
 REGION = re.compile(
@@ -139,31 +142,43 @@ class Export:
         )
 
     def refuse_repeats(self) -> None:
-        """Rows that nothing adds up, or that look like an export pasted in twice."""
+        """Rows of one date that nothing adds up."""
         keys = pd.concat([self.keys[0], *self._labels.values()], axis=1, ignore_index=True)
-        if not (is_repeat := keys.duplicated()).any():
-            return
-        if not self.is_long:
-            where = ""
-            if self.region:
-                name = self.keys[1][is_repeat.idxmax()]
-                where = f"Region '{name}' has it more than once. "
+        if not self.is_long and (is_repeat := keys.duplicated()).any():
+            name = self.keys[1][is_repeat.idxmax()]
+            where = f"Region '{name}' has it more than once. " if self.region else ""
             dates.refuse_repeats(self.when.values, where + self._advice(), is_repeat)
-        # Copies are told from rows that only share their labels on the first dates that have any.
-        sample = keys.index[keys.duplicated(keep=False)][:_SAMPLED]
-        copies = self.rows.cells.loc[sample].duplicated()
-        if copies.equals(is_repeat[sample]):
+
+    def refuse_copies(self, amount: pd.Series) -> None:
+        """Rows that were pasted in twice: exact copies, among rows that their labels tell apart."""
+        alike = pd.concat([self.keys[0], amount], axis=1).duplicated(keep=False) & (amount > 0)
+        copies = self.rows.cells[alike].duplicated()
+        if not copies.any():
+            return
+        same_day = self.rows.cells[self.keys[0] == self.keys[0][copies.idxmax()]]
+        labels = [self.rows.kind(name) != "number" or name in self._apart for name in same_day]
+        if same_day.loc[:, labels].duplicated().equals(same_day.duplicated()):
             raise InputError(
                 f"Row {copies.idxmax()} repeats an earlier row in every column. Remove it, and "
                 "any like it, or they would count twice."
             )
 
+    def refuse_currencies(self) -> None:
+        for name in [x for x in self.rows.names if _CURRENCY.fullmatch(table.key(x))]:
+            if len(set(map(table.key, self.rows.cells[name].unique())) - {""}) > 1:
+                raise InputError(f"Column '{name}' has several currencies. Put amounts into one.")
+
     def without_totals(self, amount: str, notes: list[str]) -> "Export":
-        """Without the rows of a name such as "Total", whose `amount` is the sum of the others'."""
+        """Without the rows of a name such as "Total", whose `amount` covers the others'."""
         for column, labels in self._labels.items():
-            for name in [x for x in labels.unique() if _ALL.fullmatch(table.key(x))]:
+            for name in labels.unique():
+                is_named = _TOTAL.fullmatch(table.key(name))
+                if not (is_named or _PERHAPS_TOTAL.fullmatch(table.key(name))):
+                    continue
                 values, is_total = self.rows.numbers(amount), labels == name
-                if np.isclose(values[is_total].sum(), values[~is_total].sum(), _TOTAL_ROUNDING):
+                own, others = values[is_total].sum(), values[~is_total].sum()
+                is_sum = np.isclose(own, others, _TOTAL_ROUNDING)
+                if others and (is_sum or (is_named and own > others)):
                     notes.append(f"The rows for '{name}' in '{column}' are totals, and left out.")
                     rows = replace(self.rows, cells=self.rows.cells[~is_total])
                     when = replace(self.when, values=self.when.values[~is_total])
@@ -179,33 +194,49 @@ class Export:
         found: dict[str, pd.DataFrame] = {}
         for column in dict.fromkeys(self.pivoted[name][1] for name in wanted):
             assert self.pivot
-            keys = [self.labels(self.pivot.names), *self.keys]
-            sums = self.rows.numbers(column).groupby(keys).sum(skipna=blank_is_zero)
-            wide = sums.unstack([0, 2], fill_value=0.0)
+            self.refuse_copies(values := self.rows.numbers(column))
+            sums = values.groupby([self.labels(self.pivot.names), *self.keys])
+            wide = sums.sum(skipna=blank_is_zero).unstack([0, 2], fill_value=0.0)
             for name in [x for x in wanted if self.pivoted[x][1] == column]:
                 found[name] = pd.DataFrame(wide.xs(self.pivoted[name][0], axis=1, level=0))
         return found
 
     def sums(
-        self, values: pd.Series, blank_is_zero: bool, sales: pd.Series | None, notes: list[str]
-    ) -> pd.DataFrame:
-        """Date × region. An amount that every row of a date only repeats is counted once.
+        self, amounts: dict[str, pd.Series], blank_is_zero: bool, notes: list[str]
+    ) -> dict[str, pd.DataFrame]:
+        """Date × region for each. An amount that the rows of a date only repeat is counted once.
 
-        Rows that repeat their `sales` too are equal parts, and so are added.
+        Where no amount at all differs between the rows, they are equal parts, and so are added.
         """
-        keys, repeated = self.keys, False
-        if self.pivot:
-            parts = [*keys, *(self.labels(name) for name in self.sum_over)]
-            repeated, groups = _is_repeated(values, parts), values.groupby(parts)
-            values = groups.first() if repeated else groups.sum(min_count=1)
-            keys = [values.index.get_level_values(level) for level in (0, 1)]
-        elif self.sum_over and sales is not None and not _is_repeated(sales, keys):
-            if repeated := _is_repeated(values, keys):
-                values = values.groupby(keys).first()
-                keys = [values.index.get_level_values(level) for level in (0, 1)]
-        if repeated:
-            notes.append(f"'{values.name}' is the same in all rows of a date, so it counts once.")
-        return values.groupby(keys).sum(min_count=1, skipna=blank_is_zero).unstack()
+        groupings = [self.keys] if self.is_long else []
+        if self.pivot and self.sum_over:
+            groupings.append([*self.keys, *map(self.labels, self.sum_over)])
+        repeats = {
+            name: next((keys for keys in groupings if _is_repeated(values, keys)), None)
+            for name, values in amounts.items()
+        }
+        if not self.pivot and all(keys is not None for keys in repeats.values()):
+            repeats = dict.fromkeys(repeats)
+        if self.sum_over and not self.pivot and amounts:
+            self.refuse_copies(next(iter(amounts.values())))
+        found = {}
+        for name, values in amounts.items():
+            if (keys := repeats[name]) is None:
+                groups = values.groupby(self.keys)
+            else:
+                notes.append(f"'{name}' is repeated in the rows of a date, so it counts once.")
+                groups = values.groupby(keys).first().groupby(level=[0, 1])
+            skip = blank_is_zero or (self.pivot is not None and keys is None)
+            found[name] = groups.sum(min_count=1, skipna=skip).unstack()
+        return found
+
+    def absences(self) -> list[str]:
+        """Notes on the names that are added up, where some of them lack some dates."""
+        return [
+            f"Some names in '{name}' have no row on some dates, and count for nothing there."
+            for name in self.sum_over
+            if self.labels(name).groupby(self.keys).nunique().nunique() > 1
+        ]
 
 
 def _one_spelling(column: pd.Series) -> pd.Series:
@@ -217,7 +248,15 @@ def _one_spelling(column: pd.Series) -> pd.Series:
 def _is_repeated(values: pd.Series, keys: list[pd.Series]) -> bool:
     groups = values.groupby(keys).agg(["min", "max", "count"])
     several = groups[(groups["count"] > 1) & (groups["max"] != 0)]
-    return len(several) >= dates.FEWEST and bool((several["min"] == several["max"]).all())
+    is_same = several["min"] == several["max"]
+    if len(several) < dates.FEWEST or is_same.mean() < _MOSTLY:
+        return False
+    if not is_same.all():
+        raise InputError(
+            f"Column '{values.name}' repeats one amount in the rows of nearly every date, but not "
+            f"on {is_same.idxmin()[0]:%Y-%m-%d}. Make those rows agree."
+        )
+    return True
 
 
 def present(names: list[str], pattern: str | None) -> str | None:

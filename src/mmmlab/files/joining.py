@@ -83,7 +83,7 @@ def partial(source: Grid, target: Grid) -> pd.DatetimeIndex:
 def convert(values: pd.DataFrame, source: Grid, target: Grid, is_amount: bool) -> pd.DataFrame:
     """Amounts are spread evenly over their days and added up, and anything else is averaged.
 
-    An amount is blank if any of its days is, or if the source covers only part of its period.
+    An amount is blank if any of its days is. A `partial` period has the days that the source has.
     """
     if source.frequency == target.frequency:
         return values.set_axis(target.dates[target.places(source.bounds[0])]).reindex(target.dates)
@@ -92,4 +92,4 @@ def convert(values: pd.DataFrame, source: Grid, target: Grid, is_amount: bool) -
     if not is_amount:
         return daily.groupby(level=0).mean().reindex(target.dates)
     sums = daily.div(np.bincount(own)[own], axis=0).groupby(level=0).sum(skipna=False)
-    return sums.drop(partial(source, target)).reindex(target.dates)
+    return sums.reindex(target.dates)

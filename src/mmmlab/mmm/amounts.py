@@ -58,10 +58,12 @@ def span(
     Beyond the fitted periods, it goes on only while spend is known, and never far back.
     """
     if not MIN_PERIODS <= fitted.sum() <= MAX_PERIODS:
+        advice = " A coarser `frequency` gives fewer." if fitted.sum() > MAX_PERIODS else ""
+        if not fitted.any():
+            advice = " A period counts only if all its days have sales. Write 0 for a closed day."
         raise InputError(
             f"Column '{name}' has {fitted.sum()} {frequency}s of sales to fit; the model takes "
-            f"from {MIN_PERIODS} to {MAX_PERIODS:,}."
-            + (" A coarser `frequency` gives fewer." if fitted.sum() > MAX_PERIODS else "")
+            f"from {MIN_PERIODS} to {MAX_PERIODS:,}.{advice}"
         )
     first, last = np.flatnonzero(fitted)[[0, -1]]
     earliest = max(0, first - periods.from_weeks(RUN_IN_WEEKS, frequency))

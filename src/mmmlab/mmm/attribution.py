@@ -83,6 +83,7 @@ def over_time(model: Model, found: xr.Dataset) -> xr.DataArray:
     weights = found["brought"] / path.mean("draw")
     usual = (path * weights).sum("date") / weights.sum("date")
     scaled = found["roi"].isel(draw=draws) * path / usual
+    scaled = scaled.assign_coords(date=found["date"])
     return scaled.sel(channel=[x for x in model.design.drifting if x in model.data.paid])
 
 

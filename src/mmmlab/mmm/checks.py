@@ -20,6 +20,7 @@ NORMAL_DRAWS = 2000  # for a forecast from the posterior's peak and curvature
 # Two channels cannot be told apart if their returns have a posterior correlation below the first
 # number while their carried-over spend has one above the second.
 ENTANGLED = [(-0.6, -np.inf), (-0.1, 0.9), (np.inf, 0.98)]
+AGAINST = 3  # standard errors on the wrong side of zero, at which the data contradict a sign
 ECHO = 0.9  # a control that is more correlated with sales may be a result of them
 # With independent noise, a right 90% band holds a smaller share of 13 weeks once in 150 times.
 MIN_COVERAGE = 2 / 3
@@ -174,6 +175,19 @@ def _entangled(fitted: Model, roi: np.ndarray) -> list[tuple[str, str]]:
     ]
 
 
+def contradicted(fitted: Model) -> list[str]:
+    """The controls whose sign the data contradict, so that their weight is pressed against zero.
+
+    Data that are z standard errors away leave it about 1/z of one, and a standard error is at least
+    the noise's sd over the root of the cells.
+    """
+    noise = fitted.fit["log_regional_noise" if fitted.design.regional else "log_noise_sd"]
+    least = np.exp(noise).mean() / np.sqrt(fitted.data.past("sales").size)
+    weights = abs(fitted.fit["weights"][:, fitted.kinds == "control"]).mean(axis=0)
+    pressed = fitted.data.controls.columns[weights < least / AGAINST]
+    return [name for name in pressed if name in fitted.design.signs]
+
+
 def echoes(data: Data) -> pd.Series:
     """The controls that nearly reproduce sales, with their correlations."""
     correlations = data.controls.corrwith(data.sales)
@@ -205,5 +219,7 @@ def verdict(
     if bare is not None:
         (low, high), without = np.quantile(roi, [0.05, 0.95], axis=0), bare.mean(axis=0)
         dependent = fitted.priors.index[(without < low) | (without > high)]
-        found = replace(found, control_dependent=tuple(dependent))
+        found = replace(
+            found, control_dependent=tuple(x for x in dependent if x in fitted.data.paid)
+        )
     return found

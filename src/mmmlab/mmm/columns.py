@@ -80,9 +80,10 @@ def _one_file(
 ) -> Columns:
     pivoted = [name for name in export.pivoted if name in roles.used]
     plain = [name for name in [roles.sales, *roles.media] if name in export.names]
-    if amounts := [export.pivoted[x][1] if x in pivoted else x for x in [*pivoted, *plain]]:
-        export = export.without_totals(amounts[0], notes)
+    if plain and not export.pivot:
+        export = export.without_totals(plain[0], notes)
     export.refuse_repeats()
+    export.refuse_currencies()
     rows, when = _row_amounts(export, roles), export.when.values.drop_duplicates()
     has_gaps = blank_is_zero or not set(rows) - {roles.sales}
     advice = " If nothing was spent in them, `blanks: zero` reads them so."
@@ -92,8 +93,12 @@ def _one_file(
         dates.frequency(when)  # so long a gap is a slip in a date
 
     sales = rows.get(roles.sales)
-    for name, values in rows.items():
-        table = export.sums(values, blank_is_zero, sales, notes).reindex(found.grid.dates)
+    if sales is not None:
+        notes += export.absences()
+    if pivoted and (count := len(found.grid.dates) - len(when)):
+        notes.append(f"The long export has no row for {count} {frequency}s, so they had no spend.")
+    for name, sums in export.sums(rows, blank_is_zero, notes).items():
+        table = sums.reindex(found.grid.dates)
         if blank_is_zero and name != roles.sales:
             # A blank in the future is open to a plan, and a region may not have been open.
             table = table.mask(table.isna() & ~_lacking(found.amounts.get(roles.sales), table), 0)
@@ -110,22 +115,26 @@ def _one_file(
     for name in [x for x in roles.controls if x in export.names and x not in pivoted]:
         coded = controls.coded(export.rows, name, past, notes)
         found.controls |= {level: export.means(values) for level, values in coded.items()}
-    found.sources = {name: [(export, found.grid)] for name in [*found.amounts, *found.controls]}
+    names = sorted([*found.amounts, *found.controls], key=lambda name: name != roles.sales)
+    found.sources = {name: [(export, found.grid)] for name in names}
     return found
 
 
-def _merge(name: str, tables: dict[str, pd.DataFrame], new: pd.DataFrame) -> None:
-    """Files may continue each other's columns, but not contradict them."""
-    if name in tables:
-        old = tables[name]
-        clash = ((old - new).abs() > _SAME * old.abs()).any(axis=1)
-        if clash.any() or (NATIONAL in old) != (NATIONAL in new):
+def _merged(name: str, parts: list[tuple[pd.DataFrame, Grid]]) -> tuple[pd.DataFrame, Grid]:
+    """One column from the files that have it, which may continue but not contradict each other."""
+    grids = [grid for _, grid in parts]
+    if len({(grid.frequency, NATIONAL in table) for table, grid in parts}) > 1:
+        raise InputError(f"Two files have a column '{name}', in different forms. Rename one.")
+    grid = joining.common(grids, grids[0].frequency, None)
+    whole, *others = (joining.convert(x.reindex(y.dates), y, grid, False) for x, y in parts)
+    for new in others:
+        if (clash := ((whole - new).abs() > _SAME * whole.abs()).any(axis=1)).any():
             raise InputError(
                 f"Two files have a column '{name}', and they differ on "
                 f"{clash.idxmax():%Y-%m-%d}. Rename one, or remove the overlap."
             )
-        new = old.combine_first(new)
-    tables[name] = new
+        whole = whole.combine_first(new)
+    return whole, grid
 
 
 def _frequency(files: list[Columns], wanted: str | None) -> str:
@@ -149,17 +158,28 @@ def gather(
         if not set(export.names) & set(roles.used):
             raise InputError(f"No column of '{export.file}' has a role. Leave the file out.")
         notes += export.when.notes
-        files.append(_one_file(export, roles, mark, blank_is_zero, notes))
+        try:
+            files.append(_one_file(export, roles, mark, blank_is_zero, notes))
+        except InputError as error:
+            if len(exports) > 1 and export.file:
+                raise InputError(f"{export.file}: {error}") from None
+            raise
     frequency = _frequency(files, frequency)
     found = Columns(joining.common([file.grid for file in files], frequency, mark))
     for file in files:
-        for tables, into in [(file.amounts, found.amounts), (file.controls, found.controls)]:
-            for name, table in tables.items():
-                whole = table.reindex(file.grid.dates)
-                converted = joining.convert(whole, file.grid, found.grid, tables is file.amounts)
-                _merge(name, into, converted)
-                found.sources.setdefault(name, []).extend(file.sources[name])
-        if file.amounts and file.grid.frequency != frequency:
-            notes.append(f"Amounts by {file.grid.frequency} are added up by {frequency}.")
-            found.partial += list(joining.partial(file.grid, found.grid))
+        for name, sources in file.sources.items():
+            found.sources.setdefault(name, []).extend(sources)
+    for name in found.sources:
+        tables = [((x.amounts | x.controls).get(name), x.grid) for x in files]
+        table, grid = _merged(name, [(x, grid) for x, grid in tables if x is not None])
+        is_amount = any(name in file.amounts for file in files)
+        table = joining.convert(table, grid, found.grid, is_amount)
+        if is_amount and grid.frequency != frequency:
+            notes.append(f"Amounts by {grid.frequency} are added up by {frequency}.")
+            partial = joining.partial(grid, found.grid)
+            if blank_is_zero and name != roles.sales:  # where sales are whole, the rest was zero
+                partial = partial[found.amounts[roles.sales].loc[partial].isna().all(axis=1)]
+            table.loc[partial] = np.nan
+            found.partial += list(partial)
+        (found.amounts if is_amount else found.controls)[name] = table
     return found

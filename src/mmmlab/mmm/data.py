@@ -127,6 +127,9 @@ def load(
     raws = [(x, table.read(x, decimal, sheet, encoding)) for x in table.sources(data)]
     exports = _exports(raws, date, date_format, region, _listed(sum_over), _listed(pivot))
 
+    notes: list[str] = []
+    exports = [x.without_totals(x.pivot.values[0], notes) if x.pivot else x for x in exports]
+
     # A name may be in several files, but `table.match` refuses one that is twice in one.
     names: list[str] = []
     for each in exports:
@@ -136,7 +139,10 @@ def load(
     found = roles.resolve(
         names, pivoted, sales, listed[0], listed[1], listed[2], costs, prices, value, population
     )
-    notes: list[str] = []
+    if not (channels or costs) and any(x.pivot and len(x.pivot.values) > 1 for x in exports):
+        raise InputError(
+            "`pivot` has several `values`. Say what each is, in `costs` or `channels`."
+        )
     joined = columns.gather(exports, found, frequency, dates_mark, blank_is_zero, notes)
     sizes = _population(exports, found.population)
     cells, past = assembly.cells(joined, found, sizes, exclude, blank_is_zero, notes)

@@ -38,7 +38,7 @@ def _traits(model: Model) -> dict[str, set[str]]:
         "Organic media": set(data.organic),
         "Controls": set(data.controls),
         "Regions": set(data.regions),
-        "Signs of controls": set(design.signs),
+        "Signs of controls": {f"{x} ({'+' if y > 0 else '−'})" for x, y in design.signs.items()},
         "Own priors on return": set(model.priors.index[~model.priors["pooled"]]) & set(data.paid),
         "Wider curves": curves,
         "Drifting effects": set(design.drifting),

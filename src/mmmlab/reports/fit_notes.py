@@ -64,7 +64,7 @@ def handling(fitted: Model) -> list[str]:
     notes = [*data.notes, *(f"{what}: {', '.join(x)}." for what, x in listed.items() if x)]
     if count := (~data.observed).sum():
         notes.append(
-            f"{count} {data.frequency}s have no sales figure or are excluded. Their sales are not "
+            f"Periods that are excluded or have no sales figure: {count}. Their sales are not "
             "fitted, but their spend carries over and counts in the returns."
         )
     if count := (~data.past("open")).sum():

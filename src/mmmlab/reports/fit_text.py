@@ -65,7 +65,7 @@ def headline(data: Data, verdict: Verdict) -> str:
     if verdict.holdout_error is None or verdict.naive_error is None:
         return "The fit has converged, but has not been tested on data that it did not see."
     text = (
-        "The fit has converged. On periods that it did not see, its error is "
+        "The fit has converged. On the last periods, unseen by it, its error is "
         f"{verdict.holdout_error:.1%}. That {'loses to' if verdict.loses_to_naive else 'beats'} "
         f"{naive_forecast(data, verdict)} ({verdict.naive_error:.1%})."
     )
@@ -156,6 +156,14 @@ def _recent_shocks(fitted: Model) -> list[str]:
         "that includes it could not have foreseen it."
         for shock in fitted.design.calendar.shocks
         if pd.Timestamp(shock.first) > since
+    ]
+
+
+def signs(fitted: Model) -> list[str]:
+    return [
+        f"The data contradict the sign that your prior gives to '{name}'. Its effect is held near "
+        "zero, which may distort the returns."
+        for name in checks.contradicted(fitted)
     ]
 
 

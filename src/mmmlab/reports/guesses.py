@@ -25,10 +25,16 @@ SOLD = _words(
 )
 PLAIN = _words("total|net|gross|weekly|daily|monthly|amount|value|usd|eur|gbp|jpy")
 RIVAL = _words("competitors?|competition|comp|rival|category|market|industry", "competit|競合")
+SURE_RIVAL = _words("rival", "competit|競合")
+UNITS = _words("k|m|000|thousand|million|usd|eur|gbp|jpy|chf|cad|aud|inr|brl", "[$€£¥円]|千|万")
+SCALE = re.compile("k|m|000s?|thousands?|millions?|千|万")
 RATE = _words(
     "per|cpc|cpm|cpa|cpp|cpl|ctr|roas|roi|rate|ratio|share|avg|average|pct|frequency", "%|単価"
 )
-DERIVED = _words("lag|lagged|log|adstock|forecast|target|budget|plan|planned|ly|cum|cumulative|ytd")
+DERIVED = _words(
+    "lag|lagged|log|adstock|forecast|target|budget|plan|planned|cum|cumulative|ytd"
+    "|ly|last year|prior year"
+)
 TOTAL = _words("total|all|overall|sum|gesamt", "合計|総")
 SPEND = _words(
     "spend|spent|spending|mdsp|investment|ausgaben|inversion", r"spend| s$|広告費|出稿金額"
@@ -36,7 +42,7 @@ SPEND = _words(
 COST = _words("cost|expense|kosten", "費")
 NOT_MEDIA = _words(
     "good|cogs|shipping|freight|labou?r|unit|production|product|material|operating|fixed|consumer"
-    "|customer|household|living|fuel|salary|rent|delivery|discount|promo|promotion|government",
+    "|customer|household|living|fuel|salary|rent|delivery|discount|promo|promotion|government|basket",
     "原価|人件費|消費",
 )
 MEDIA = _words(
@@ -44,7 +50,7 @@ MEDIA = _words(
     "|search|sem|ppc|social|display|video|online|digital|internet|banner|affiliate|influencer"
     "|podcast|audio|sms|mail|flyer|sponsorship|facebook|fb|meta|instagram|google|youtube|bing"
     "|tiktok|twitter|snapchat|pinterest|linkedin|amazon|wechat|channel|media|ad|advertising"
-    "|marketing|programmatic|retargeting",
+    "|marketing|programmatic|retargeting|outbrain|taboola|criteo|reddit|spotify|comparison",
     "テレビ|ラジオ|新聞|雑誌|検索|動画|広告",
 )
 EXPOSURE = _words(
@@ -52,7 +58,9 @@ EXPOSURE = _words(
     " i$|clicks|impressions|表示|視聴率",
 )
 FREE = _words("organic|email|newsletter", "e mail|メール")
-RESULT = _words("visit|session|traffic|lead|interest|trend|query|volume|profit|margin")
+RESULT = _words(
+    "visit|session|traffic|lead|interest|trend|query|volume|profit|margin|unsubscribe|bounce"
+)
 CONTROL = _words(
     "price|promo|promotion|discount|markdown|mrkdn|holiday|hldy|event|control|temperature|weather"
     "|rain|rainfall|distribution|cpi|cci|unemployment|inflation|index|covid|lockdown|black friday",
@@ -91,41 +99,67 @@ def _is_flag(rows: table.Table, name: str) -> bool:
 
 
 def _nature(rows: table.Table, name: str) -> str:
-    """What a numeric column is, as far as its name and its values show."""
+    """What a numeric column is, as far as its name and its values show. The first match wins."""
     words = _spaced(name)
-    is_paid = SPEND.search(words) or COST.search(words)
-    tests = {
-        "a counter": _is_counter(rows, name),
-        "population": POPULATION.fullmatch(words),
-        "a rate": RATE.search(words) and not re.search("price", words),
-        "derived": DERIVED.search(words),
-        "control": RIVAL.search(words),
-        "not advertising": is_paid and NOT_MEDIA.search(words),
-        "a total": is_paid
-        and TOTAL.search(words)
-        and not MEDIA.search(re.sub("media|marketing|ads?|advertising|広告", "", words)),
-        "spend": SPEND.search(words) or (is_paid and MEDIA.search(words)),
-        "a cost": is_paid,
-        "control ": CONTROL.search(words)
-        and not RESULT.search(words)
-        and not EXPOSURE.search(words),
-        "sales": SOLD.search(words) and not _is_flag(rows, name),
-        "organic": FREE.search(words) and not RESULT.search(words) and "search" not in words,
-        "a result ": FREE.search(words),
-        "exposure": EXPOSURE.search(words),
-        "a result": RESULT.search(words),
-        "media": MEDIA.search(words),
-        "the calendar": CALENDAR.search(words),
-        "a flag": _is_flag(rows, name),
-    }
-    return next((nature.strip() for nature, holds in tests.items() if holds), "unknown")
+    is_paid, is_media = SPEND.search(words) or COST.search(words), MEDIA.search(words)
+    is_sold = SOLD.search(words) and not _is_flag(rows, name)
+    is_outcome = is_sold or RESULT.search(words) or EXPOSURE.search(words)
+    is_one_channel = MEDIA.search(re.sub("media|marketing|advertising|ads?|広告", "", words))
+    tests = [
+        ("a counter", _is_counter(rows, name)),
+        ("population", POPULATION.fullmatch(words)),
+        ("derived", DERIVED.search(words)),
+        ("control", RIVAL.search(words)),
+        ("control", CONTROL.search(words) and not (is_paid or is_outcome)),
+        ("a rate", RATE.search(words)),
+        ("not advertising", is_paid and NOT_MEDIA.search(words)),
+        ("a total", is_paid and TOTAL.search(words) and not is_one_channel),
+        ("spend", SPEND.search(words) or (is_paid and (is_media or FREE.search(words)))),
+        ("a cost", is_paid),
+        ("a result", is_sold and CONTROL.search(words)),
+        ("sales", is_sold),
+        ("a result", FREE.search(words) and (RESULT.search(words) or "search" in words)),
+        ("organic", FREE.search(words)),
+        ("exposure", EXPOSURE.search(words)),
+        ("a result", RESULT.search(words)),
+        ("media", is_media),
+        ("the calendar", CALENDAR.search(words)),
+        ("a flag", _is_flag(rows, name)),
+    ]
+    return next((nature for nature, holds in tests if holds), "unknown")
 
 
 def _sales(candidates: list[str]) -> str | None:
     """The one column that is plainly sales. Among a few of those, the one in money."""
     bare = [x for x in candidates if not PLAIN.sub("", SOLD.sub("", _spaced(x))).strip()]
     in_money = [name for name in bare if MONEY.search(_spaced(name))]
-    return next((each[0] for each in (candidates, bare, in_money) if len(each) == 1), None)
+    only = candidates if not MEDIA.search(_spaced(" ".join(candidates))) else []
+    return next((each[0] for each in (only, bare, in_money) if len(each) == 1), None)
+
+
+def _unsure(natures: dict[str, str], channels: list[str]) -> list[str]:
+    """Columns that were set aside or taken for controls, though their names suggest a channel."""
+    known = {word for name in channels for word in MEDIA.findall(_spaced(name))} - {"ad", "ads"}
+    found = []
+    for name, nature in natures.items():
+        words = _spaced(name)
+        if nature in {"derived", "control", "a rate", "not advertising"}:
+            media = set(MEDIA.findall(words))
+            is_spend = bool(re.search("spend(ing)?$", words)) and not media & known
+            if (is_spend or (media and not media & known)) and not SURE_RIVAL.search(words):
+                found.append(name)
+    return found
+
+
+def _units(name: str) -> set[str]:
+    return set(UNITS.findall(_spaced(name)))
+
+
+def _is_one_unit(names: list[str]) -> bool:
+    """False if only some are in thousands, or if they name different currencies."""
+    units = [_units(name) for name in names]
+    scales = {frozenset(x for x in each if SCALE.fullmatch(x)) for each in units}
+    return len(scales) == 1 and len({frozenset(each) for each in units if each}) <= 1
 
 
 def _stem(name: str) -> str:
@@ -146,7 +180,8 @@ def _channels(natures: dict[str, str], found: Guess) -> tuple[list[str], list[st
     alone = [x for x in having("exposure", "organic") if _stem(x) not in stems]
     free = [name for name in alone if natures[name] == "organic"]
     unpriced = [name for name in alone if name not in free]
-    doubtful = unpriced + having("a cost")
+    doubtful = unpriced + having("a cost") + _unsure(natures, spend or bare)
+    doubtful += [name for name in spend if list(map(_stem, spend)).count(_stem(name)) > 1]
     if spend:
         doubtful += [name for name in bare if stems.count(_stem(name)) == 1]
     else:  # only their names mark these channels, so any column could be one more
@@ -154,6 +189,9 @@ def _channels(natures: dict[str, str], found: Guess) -> tuple[list[str], list[st
             x for x in free if not EXPOSURE.search(_spaced(x)) and "organic" not in _spaced(x)
         ]
         doubtful += having("unknown") + unmarked
+    if len({frozenset(_units(name)) for name in spend} - {frozenset()}) > 1:
+        found.doubts.append("The channels seem to be in different units. Give `prices`.")
+        doubtful += spend
     if doubtful or not (spend or bare):
         likely = f" These look like channels: {', '.join(spend or bare)}." if spend or bare else ""
         maybe = f" These may be channels: {', '.join(doubtful)}." if doubtful else ""
@@ -219,12 +257,13 @@ def guess(raws: list[table.Table], date_format: str | None = None) -> Guess:
     for file in files:
         _layout(file, natures, found)
 
-    candidates = [name for name, nature in natures.items() if nature == "sales"]
+    long = [x for x in files if "the channels' spend" in map(found.roles.get, x.names)]
+    rest = {x: nature for x, nature in natures.items() if not any(holder[x] is y for y in long)}
+    # Beside another file, an export's sales are only those that the platform claims.
+    candidates = [name for name, nature in (rest or natures).items() if nature == "sales"]
     if (sales := _sales(candidates)) is None:
         hint = f" It may be one of: {', '.join(candidates)}." if candidates else ""
         found.doubts.append(f"Choose `sales`.{hint}")
-    long = [x for x in files if "the channels' spend" in map(found.roles.get, x.names)]
-    rest = {x: nature for x, nature in natures.items() if not any(holder[x] is y for y in long)}
     channels: list[str] = []
     free = [name for name, nature in rest.items() if nature == "organic"]
     if not long or {"spend", "media", "exposure", "a cost"} & set(rest.values()):
@@ -239,10 +278,18 @@ def guess(raws: list[table.Table], date_format: str | None = None) -> Guess:
         and CONTROL.search(_spaced(name))
         and file.rows.cells[name].nunique() <= MAX_LEVELS
     ]
-    chosen = {"sales": sales, "channels": channels, "organic": free, "controls": controls}
+    chosen: dict[str, Any] = {
+        "sales": sales,
+        "channels": channels,
+        "organic": free,
+        "controls": controls,
+    }
     if "region" in found.parameters:
         chosen["population"] = next((x for x in natures if natures[x] == "population"), None)
-    found.parameters |= chosen | {"value": _value(holder[sales], sales, natures) if sales else None}
+    spend = channels or [x for x, role in found.roles.items() if role == "the channels' spend"]
+    if sales and _is_one_unit([sales, *spend]):
+        chosen["value"] = _value(holder[sales], sales, natures)
+    found.parameters |= chosen
 
     for role in ["sales", "channels", "organic", "controls", "value", "region", "population"]:
         found.roles |= dict.fromkeys(map(str, np.ravel(found.parameters.get(role, []))), role)
