@@ -233,6 +233,26 @@ def test_a_stored_fit_plans_by_region_within_its_limits(tmp_path, world, regiona
     assert (market.added(point)[1] * step).sum() == pytest.approx(slope, rel=1e-4)
 
 
+def test_zeros_around_a_regions_life_and_a_countrys_total_change_nothing(world):
+    table = world.table.assign(tv=world.table.groupby("date")["tv"].transform("sum"))
+    week = table.groupby("region").cumcount()
+    is_shut = (table["region"] == "region 001") & ((week < 9) | (week > 90))
+    clean = read(table[~is_shut])
+    zeros = table.mask(is_shut, table.assign(**dict.fromkeys(["sales", *NAMES], 0.0)), axis=0)
+    total = table[~is_shut].groupby("date", as_index=False).sum().assign(region="USA")
+    for other in zeros, pd.concat([table[~is_shut], total], ignore_index=True):
+        assert (
+            read(other)
+            .cells[["sales", "money", "open"]]
+            .equals(clean.cells[["sales", "money", "open"]])
+        )
+    assert clean.money["tv"].sum() == pytest.approx(world.table["tv"].sum())
+    with pytest.raises(InputError, match="'region 001' sells"):
+        read(
+            table.assign(population=table["population"].mask(table["region"] == "region 001", 500))
+        )
+
+
 def test_too_many_regions_are_refused():
     rows = pd.MultiIndex.from_product([pd.date_range("2024-01-01", periods=30), range(251)])
     table = rows.to_frame(False, ["date", "area"]).assign(

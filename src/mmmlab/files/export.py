@@ -20,6 +20,7 @@ _PERHAPS_TOTAL = re.compile(r"all( \w+s)?|overall|national|company|全[国体]")
 _CURRENCY = re.compile(r"currency( code)?|währung|通貨")
 _MOSTLY = 0.9  # of dates: where so many repeat an amount in all their rows, the others are slips
 _SAMPLED = 5000  # rows that are enough to show how a file is laid out
+_EXACT = 1e-3
 _TOTAL_ROUNDING = 0.02  # by which the rows of a total may differ from the others' sum
 REGION = re.compile(
     r"(?i)(?<![a-z])(geo|region|division|dma|state|province|prefecture|market|country|city|area"
@@ -171,18 +172,11 @@ class Export:
     def without_totals(self, amount: str, notes: list[str]) -> "Export":
         """Without the rows of a name such as "Total", whose `amount` covers the others'."""
         for column, labels in self._labels.items():
-            for name in labels.unique():
-                is_named = _TOTAL.fullmatch(table.key(name))
-                if not (is_named or _PERHAPS_TOTAL.fullmatch(table.key(name))):
-                    continue
-                values, is_total = self.rows.numbers(amount), labels == name
-                own, others = values[is_total].sum(), values[~is_total].sum()
-                is_sum = np.isclose(own, others, _TOTAL_ROUNDING)
-                if others and (is_sum or (is_named and own > others)):
-                    notes.append(f"The rows for '{name}' in '{column}' are totals, and left out.")
-                    rows = replace(self.rows, cells=self.rows.cells[~is_total])
-                    when = replace(self.when, values=self.when.values[~is_total])
-                    return replace(self, rows=rows, when=when).without_totals(amount, notes)
+            if name := _total(self.rows.numbers(amount), labels, self.keys[0]):
+                notes.append(f"The rows for '{name}' in '{column}' are totals, and left out.")
+                rows = replace(self.rows, cells=self.rows.cells[labels != name])
+                when = replace(self.when, values=self.when.values[labels != name])
+                return replace(self, rows=rows, when=when).without_totals(amount, notes)
         return self
 
     def means(self, values: pd.Series) -> pd.DataFrame:
@@ -237,6 +231,27 @@ class Export:
             for name in self.sum_over
             if self.labels(name).groupby(self.keys).nunique().nunique() > 1
         ]
+
+
+def _total(values: pd.Series, labels: pd.Series, when: pd.Series) -> str | None:
+    """The name whose rows add up the others', going by that name or by every date's sum."""
+    sums = values.groupby(labels).sum()
+    if len(sums) < 2:
+        return None
+    name = str(sums.idxmax())
+    own, others = sums[name], sums.sum() - sums[name]
+    if _TOTAL.fullmatch(table.key(name)) and own > others:
+        return name
+    for each in sums.index[np.isclose(sums, sums.sum() - sums, _TOTAL_ROUNDING)]:
+        if _TOTAL.fullmatch(table.key(each)) or _PERHAPS_TOTAL.fullmatch(table.key(each)):
+            return str(each)
+    if len(sums) > 2 and np.isclose(own, others, _TOTAL_ROUNDING):
+        by_date = values.groupby([when, labels]).sum().unstack(fill_value=0)
+        parts = by_date.drop(columns=name).div(by_date[name], axis=0).dropna()
+        # Fixed shares, such as a half, a quarter and a quarter, add up by chance.
+        if np.allclose(parts.sum(axis=1), 1, atol=_EXACT) and parts.std().max() > _EXACT:
+            return name
+    return None
 
 
 def _one_spelling(column: pd.Series) -> pd.Series:

@@ -15,11 +15,15 @@ from mmmlab.mmm.roles import Roles
 type Tables = dict[str, pd.DataFrame]  # each date × region
 
 
-def _media(found: Columns, roles: Roles, size: pd.Series, notes: list[str]) -> Tables:
+def _media(
+    found: Columns, roles: Roles, size: pd.Series, sales: pd.DataFrame, notes: list[str]
+) -> Tables:
     tables = {}
     for name in [*roles.media, *map(cost_of, roles.price_columns)]:
         table = panel.aligned(name, amounts.not_negative(found, name), size.index)
-        tables[name] = panel.as_national(table, size)
+        if any(export.pivot for export, _ in found.sources[name]):  # no row means no spend
+            table.loc[table.notna().any(axis=1), table.isna().all()] = 0
+        tables[name] = panel.as_national(name, table, sales, size)
         if len(size) > 1 and NATIONAL in tables[name]:
             notes.append(
                 f"'{name}' is one figure for all regions, so it is taken as the national total, "
@@ -97,7 +101,7 @@ def cells(
     found.amounts[roles.sales] = given.mask(np.broadcast_to(is_excluded[:, None], given.shape))
     sales = amounts.not_negative(found, roles.sales)
     size = panel.shares(sales, population) if given.shape[1] > 1 else pd.Series(1.0, given.columns)
-    media = _media(found, roles, size, notes)
+    media = _media(found, roles, size, given, notes)
 
     is_partial = grid.dates.isin(found.partial)
     has_spend = np.all([table.notna().any(axis=1) for table in media.values()], axis=0)
@@ -113,7 +117,7 @@ def cells(
 
     media = {name: table[rows] for name, table in media.items()}
     is_open = panel.opening(given[rows], list(media.values()), past, grid.frequency)
-    sales = sales[rows].where(is_open)
+    sales = panel.without_stoppages(sales[rows].where(is_open), notes)
     amounts.refuse_idle_sales(found, roles.sales, sales.sum(axis=1, min_count=1).dropna())
     media = {name: panel.spread(table, size, is_open) for name, table in media.items()}
     blank = {name: (table.isna() & is_open)[:past] for name, table in media.items()}

@@ -103,8 +103,8 @@ def holdout(
     table.insert(0, "actual", data.recorded)
     if table["mean"].isna().any() or table["actual"].isna().all():
         return None
-    sold = earlier.recorded.interpolate(limit_direction="both").to_frame()
-    return table.assign(naive=forecast.last_year(earlier, sold, count).to_numpy())
+    naive = forecast.last_year(earlier, earlier.unbroken_sales.to_frame(), count).to_numpy()[:, 0]
+    return table.assign(naive=naive * (data.past("open")[-count:] @ data.population))
 
 
 def backtest(

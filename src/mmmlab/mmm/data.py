@@ -80,7 +80,8 @@ def _population(exports: list[Export], column: str | None) -> pd.Series | None:
     holder = _holding(exports, column)
     if not holder.region:
         raise InputError("`population` needs `region`, in the same file.")
-    return holder.means(holder.rows.numbers(column)).mean()
+    people = holder.rows.numbers(column)
+    return holder.means(people.where(people > 0)).mean()
 
 
 def _unused(exports: list[Export], found: Roles) -> tuple[str, ...]:

@@ -20,7 +20,6 @@ SCALE_LOG_SD = 1.0  # of both priors: 90% lies within a factor of five of the me
 ATANH_RHO = (0.2, 0.5)  # mean and sd
 SHOCK_SD = 2.0  # of a shock's weight: on a log scale, a closure takes several units
 REGIONAL_HARMONICS = 3  # in a region's own season
-RARE_ZEROS = 0.02  # of regions' periods: so few without sales are left out, like outliers
 DEMAND_WEEKS = (0.1, 2.0)  # half-lives: national spend is a sign of demand, now and lately
 TINY = 1e-12
 LOWEST = 0.75  # of the lowest ordinary sales: below it, the Box-Cox transform is a straight line
@@ -226,7 +225,7 @@ def _scales(data: Data, found: Calendar) -> dict:
     sales = _ordinary(data, found)
     additive = bool(sales.min() == 0)
     if len(data.regions) > 1:
-        additive |= bool((data.past("sales")[data.sales > 0] == 0).mean() > RARE_ZEROS)
+        additive |= bool((data.past("sales")[data.sales > 0] == 0).any())
     least = _cells(data, sales, additive)[0].min()
     lowest = 1.0 if additive else float(LOWEST * least / sales.mean())
     return {"mean_sales": float(sales.mean()), "lowest": lowest, "additive": additive}

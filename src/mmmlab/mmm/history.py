@@ -98,6 +98,12 @@ class Data:
     def population(self) -> np.ndarray:
         return self.cells["population"].to_numpy()
 
+    @property
+    def intermittent(self) -> list[str]:
+        """The regions that were closed in some period."""
+        always = self.past("open").all(axis=0)
+        return [name for name, is_open in zip(self.regions, always, strict=False) if not is_open]
+
     def is_open(self, dates: slice) -> np.ndarray:
         """Period × region. After the last row, a region is open if it was so lately."""
         known = self.cells["open"].to_numpy()

@@ -185,6 +185,10 @@ def _with_regions(
         if own.regions:
             raise InputError(f"{what}: {pattern} cannot have regions of its own.")
         for region in matches:
+            if not span.lines.cover[:, regions.index(region)].any():
+                if len(matches) == 1:
+                    raise InputError(f"{what}: {region} has closed, so it is not planned.")
+                continue
             yield f"{name} in {region}", lines * span.lines.cover[:, regions.index(region)], own
 
 

@@ -67,10 +67,16 @@ def handling(fitted: Model) -> list[str]:
             f"Periods that are excluded or have no sales figure: {count}. Their sales are not "
             "fitted, but their spend carries over and counts in the returns."
         )
-    if count := (~data.past("open")).sum():
+    if lacking := data.intermittent:
         notes.append(
-            f"The regions lack {count:,} {data.frequency}s in all. Nothing is counted in those, "
-            "and spend that carries over from them is estimated from the other regions."
+            f"These regions were not open throughout: {', '.join(lacking)}. Nothing is counted "
+            "while they were closed, and spend that carries over from then is estimated from the "
+            "other regions."
+        )
+    if count := (data.recorded.isna() & data.observed).sum():
+        notes.append(
+            f"Periods in which only some open regions have sales to fit: {count}. They are fitted, "
+            "but have no national total to show or compare."
         )
     if fitted.design.additive:
         notes.append("Sales are often zero, so the model is additive.")

@@ -172,7 +172,8 @@ def drift(table: pd.DataFrame) -> list[str]:
     found = []
     for name, rows in table.groupby("channel", sort=False):
         first, last = rows.iloc[0], rows.iloc[-1]
-        if not first["low"] <= last["mean"] <= first["high"]:
+        pairs = [(first, last), (last, first)]
+        if not any(one["low"] <= other["mean"] <= one["high"] for one, other in pairs):
             found.append(
                 f"The return of {name} has moved from about {number(first['mean'])} to "
                 f"{number(last['mean'])} (now between {number(last['low'])} and "

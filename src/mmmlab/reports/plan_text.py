@@ -148,6 +148,13 @@ def notes(best: Plan) -> list[str]:
         found.append(
             f"The regions have always had the same shares of {', '.join(whole)}, and keep them."
         )
+    if closed := [
+        x for x, y in zip(span.data.regions, span.lines.cover.any(axis=0), strict=False) if not y
+    ]:
+        found.append(
+            f"Closed regions get nothing: {', '.join(closed)}. Last year's spend leaves out their "
+            "own, and shares national channels among the regions that are open now."
+        )
     for name in defaults.launched:
         found.append(
             f"The data cannot judge your plan for {name}, which is not running, so its amounts are "

@@ -59,7 +59,7 @@ def by_region(data: Data, table: pd.DataFrame) -> Figure:
     """`table` is `roi_by_region.csv`."""
     regions = np.array(data.regions)[np.argsort(-data.population)]
     names = [name for name in data.paid if data.money[name].any()]
-    title = "Return by region, largest first, with 90% intervals"
+    title = "Returns with 90% intervals, from the largest region down"
     height = 0.8 + 0.15 * min(len(regions), NAMED_REGIONS)
     figure, axes = plot.panels(len(names), title, 5, height, sharey=True)
     for name, label, ax in zip(names, plot.labels(names), axes, strict=True):

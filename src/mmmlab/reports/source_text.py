@@ -1,5 +1,6 @@
 """The sentences on sources, controls and the change in sales. All are plain text."""
 
+import numpy as np
 import pandas as pd
 
 from mmmlab.mmm import sources
@@ -31,9 +32,14 @@ def change(data: Data, table: pd.DataFrame) -> str:
         f"{name}, {number(row['mean'])} ({number(row['low'])} to {number(row['high'])})"
         for name, row in largest.iterrows()
     ]
+    is_open = data.past("open")
+    moved = np.array(data.cells["region"])[(is_open[latest] != is_open[earlier]).any(axis=0)]
+    openings = (
+        f" The opening or closing of {', '.join(moved)} counts in each, and most in the trend."
+    )
     return (
         f"In {len(latest)} {data.frequency}s from {data.dates[latest[0]]:%Y-%m-%d} to "
         f"{data.dates[latest[-1]]:%Y-%m-%d}, {data.sales.name} came to {number(now)}, against "
         f"{number(before)} in the same {data.frequency}s a year earlier. The largest parts of that "
-        f"change, with 90% intervals, are: {'; '.join(parts)}."
+        f"change, with 90% intervals, are: {'; '.join(parts)}.{openings if len(moved) else ''}"
     )
