@@ -8,7 +8,7 @@ from mmmlab.errors import InputError
 from mmmlab.files.export import NATIONAL
 from mmmlab.mmm.history import CLOSED_WEEKS
 
-MAX_REGIONS = 250
+MAX_REGIONS, MIN_REGION_PERIODS = 250, 3
 MAX_CELLS = 600_000  # regions × periods × channels
 MAX_WEALTH = 30  # times the typical region's sales per head, or a part of them: a slip of the unit
 ROUNDING, MOSTLY = 1e-3, 0.9  # of an amount that regions repeat; of the dates on which they do
@@ -46,6 +46,11 @@ def shares(sales: pd.DataFrame, population: pd.Series | None) -> pd.Series:
         raise InputError(
             f"Region '{has_sales.idxmin()}' has no period with all its sales. "
             "Write 0 for a closed day. National spend goes in a file of its own, with no regions."
+        )
+    if (counts := sales.gt(0).sum()).min() < MIN_REGION_PERIODS:
+        raise InputError(
+            f"Region '{counts.idxmin()}' has sales in only {counts.min()} of the periods, and "
+            f"needs {MIN_REGION_PERIODS}. Correct its name if that is misspelt, or remove its rows."
         )
     if population is None:
         sold = sales.where(sales.gt(0).cummax())
