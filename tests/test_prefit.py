@@ -66,7 +66,7 @@ def test_evidence_is_the_integral_over_the_weight(precision, pull):
 @pytest.fixture(scope="module")
 def left(example):
     layout = design.build(example)
-    fixed = layout.fixed_columns(example, example.dates, example.controls)
+    fixed = layout.fixed_columns(example, example.controls)
     columns = linear.Columns(fixed, np.sqrt(layout.fixed_variances(example)))
     regression = linear.Regression(example, layout)
     regression.tune(layout.ordinary_sales(example), columns)

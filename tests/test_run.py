@@ -75,6 +75,7 @@ def test_post_2_runs_on_a_monthly_export(tmp_path, command, notebook):
 def test_from_a_bare_file_to_a_report(tmp_path, command):
     hostile = "=<script>$a$ テレビ spend"
     table = pd.read_csv(paths.DATA / "example.csv").rename(columns={"tv": hostile})
+    table = table.rename(columns={x: f"{x} spend" for x in ["search", "social", "radio", "print"]})
     table.to_csv(tmp_path / "mine.csv", index=False)
     offered = command("run", "fit_your_data", "-p", "data", "mine.csv", "--out", "out")
     assert offered.returncode == 0 and 'sales: "sales"' in offered.stdout
