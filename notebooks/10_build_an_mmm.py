@@ -416,6 +416,8 @@ say(
 # - It has options: a delayed `peak`, an S-`shape`, a channel's `own` prior on return, and lift
 #   tests, which are experiments that measured a channel's effect. The pre-fit decides on the first
 #   two, as [Curves](12_curves.ipynb) explains, so we now use the priors that it chose.
+# - It can skip weeks with no sales, which is why its lingering noise is a function. It can fix a
+#   control's sign, and let a channel's effect [drift](15_drifting_effects.ipynb).
 # - With `prior_only`, it ignores the sales, and shows what the priors alone believe.
 #
 # This is the lesson's slowest fit. It starts again with smaller steps until it converges, which
@@ -425,6 +427,7 @@ say(
 show_stan("mmm")
 show_stan("functions/response", folded=True)
 show_stan("functions/waves", folded=True)
+show_stan("functions/noise", folded=True)
 
 # %% tags=["estimates"]
 ours = plain.sample("mmm", inputs.plain_data(data, choice.layout, choice.beliefs, []), seed)

@@ -185,7 +185,7 @@ left.set(title="Past sales", xlabel="week", ylabel="sales")
 right.set(title="Today's response", xlabel="spend", ylabel="added sales")
 for axis in first.yaxis, left.yaxis, right.xaxis, right.yaxis:
     plot.amounts(axis)
-left.legend()
+figure.legend(loc="outside lower center", ncols=3)
 run.figure(figure, "stories", "Two fits that agree on past sales, and differ on today's response.")
 say(
     f"On past sales, saturation is off by {misfit['saturation']:.2%} and drift by "

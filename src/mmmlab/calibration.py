@@ -150,7 +150,7 @@ def mmm(seed: int, weeks: int = 104, regions: int = 1) -> Trial:
             time, 1, np.exp(truth["log_amplitude"]), np.exp(truth["log_length"])
         )
         baseline = fixed["basis"][:, : fixed["X"]] @ truth["weights"][: fixed["X"]]
-        baseline += gp.draw(rng, np.add(*kernels))
+        baseline += gp.draw(rng, np.add(*kernels) if layout.basis.harmonics else kernels[0])
         noise = np.exp(truth["log_noise_sd"]) * _lingering(rng, weeks, truth["rho"])
         if regions > 1:
             noise = noise + np.exp(truth["log_regional_noise"]) * _differences(rng, data, layout)

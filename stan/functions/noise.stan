@@ -1,4 +1,4 @@
-// AR(1) noise, seen in the periods `fitted`. Across a gap it goes on fading, and fresh noise adds up.
+// AR(1) noise, seen in the periods `fitted`. Across a gap it fades, and fresh noise adds up.
 real lingering_lpdf(vector residual, array[] int fitted, real rho, real noise_sd) {
   int N = size(fitted);
   vector[N] link = zeros_vector(N), before = zeros_vector(N);

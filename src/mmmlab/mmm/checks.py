@@ -16,7 +16,8 @@ from mmmlab.mmm.model import Model
 
 SIDE_DRAWS = 500  # per chain, for the fits that only check the main one
 MAX_HOLDOUT_WEEKS, MAX_WINDOWS = 52, 12
-NORMAL_DRAWS = 2000  # for a forecast from the posterior's peak and curvature
+# For a forecast from the posterior's peak and curvature. With regions, each costs far more.
+NORMAL_DRAWS, REGIONAL_DRAWS = 2000, 800
 # Two channels cannot be told apart if their returns have a posterior correlation below the first
 # number while their carried-over spend has one above the second.
 ENTANGLED = [(-0.6, -np.inf), (-0.1, 0.9), (np.inf, 0.98)]
@@ -98,7 +99,8 @@ def holdout(
     """
     earlier = data.first(len(data.sales) - count)
     own = prior_rules.for_controls_in(earlier, data, priors)
-    refit = model.fit(earlier, own, None, seed, NORMAL_DRAWS, None, drift, sampler.approximate)
+    draws = REGIONAL_DRAWS if len(data.regions) > 1 else NORMAL_DRAWS
+    refit = model.fit(earlier, own, None, seed, draws, None, drift, sampler.approximate)
     table = forecast.predict(refit, count, seed).set_axis(data.dates[-count:])
     table.insert(0, "actual", data.recorded)
     if table["mean"].isna().any() or table["actual"].isna().all():
