@@ -17,7 +17,7 @@ from mmmlab.mmm.history import Data
 from mmmlab.planning import planner
 
 SEEDS = range(1, 13)
-SIZES = [(20, 5), (40, 5), (200, 10)]  # regions and channels
+SIZES = [(20, 5), (40, 5)]  # regions and channels
 
 
 def _case(world) -> cases.Case:
