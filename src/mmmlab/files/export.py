@@ -257,7 +257,9 @@ def _total(values: pd.Series, labels: pd.Series, when: pd.Series) -> str | None:
 def _one_spelling(column: pd.Series) -> pd.Series:
     numbers.refuse_errors(column)
     first: dict[str, str] = {}
-    return numbers.each(column, lambda x: first.setdefault(table.key(x).rstrip("."), str(x).strip()))
+    return numbers.each(
+        column, lambda x: first.setdefault(table.key(x).rstrip("."), str(x).strip())
+    )
 
 
 def _is_repeated(values: pd.Series, keys: list[pd.Series]) -> bool:
